@@ -1,0 +1,22 @@
+# The small libraries are linked statically, so that the program runs in a slim container.
+
+find_package(Threads REQUIRED)
+
+function(find_dependency_library name header package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY NAMES ${ARGN})
+  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "${name} was not found: run `make setup`, or install ${package}")
+  endif()
+  add_library(deps::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(deps::${name} PROPERTIES
+    IMPORTED_LOCATION "${${name}_LIBRARY}"
+    INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
+endfunction()
+
+find_dependency_library(lz4 lz4.h liblz4-dev liblz4.a lz4)
+find_dependency_library(xxhash xxhash.h libxxhash-dev libxxhash.a xxhash)
+find_dependency_library(yajl yajl/yajl_gen.h libyajl-dev libyajl_s.a yajl)
+if(INFERSPY_TESTS)
+  find_dependency_library(cmocka cmocka.h libcmocka-dev cmocka)
+endif()

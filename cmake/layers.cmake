@@ -1,0 +1,48 @@
+# Each folder of src/ is a layer. A target's include path holds one link for each layer that it may
+# use, so an include that goes against the flow does not compile.
+
+if(WIN32)
+  set(OTHER_OS linux)
+else()
+  set(OTHER_OS windows)
+  set(MATH_LIBRARY m)
+  add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+endif()
+
+# The C files under `folder`, less those of the other OS.
+function(sources_under folder result)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.c")
+  set(kept "")
+  foreach(file IN LISTS files)
+    file(RELATIVE_PATH relative "${PROJECT_SOURCE_DIR}" "${file}")
+    if(NOT relative MATCHES "/${OTHER_OS}/")
+      list(APPEND kept "${file}")
+    endif()
+  endforeach()
+  set(${result} "${kept}" PARENT_SCOPE)
+endfunction()
+
+macro(layer_sources layer result)
+  sources_under("src/${layer}" ${result})
+endmacro()
+
+function(use_layers target)
+  foreach(layer IN LISTS ARGN)
+    set(view "${PROJECT_BINARY_DIR}/layers/${layer}")
+    file(MAKE_DIRECTORY "${view}")
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${layer}" "${view}/${layer}" SYMBOLIC)
+    target_include_directories(${target} PRIVATE "${view}")
+    if(TARGET inferspy_${layer}_layer AND NOT target STREQUAL "inferspy_${layer}_layer")
+      target_link_libraries(${target} PRIVATE inferspy_${layer}_layer)
+    endif()
+  endforeach()
+endfunction()
+
+function(add_layer layer)
+  cmake_parse_arguments(LAYER "" "" "USES;LIBRARIES" ${ARGN})
+  layer_sources(${layer} files)
+  add_library(inferspy_${layer}_layer STATIC ${files})
+  set_target_properties(inferspy_${layer}_layer PROPERTIES LINKER_LANGUAGE C)
+  use_layers(inferspy_${layer}_layer ${layer} ${LAYER_USES})
+  target_link_libraries(inferspy_${layer}_layer PRIVATE ${LAYER_LIBRARIES})
+endfunction()

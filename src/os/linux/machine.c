@@ -1,0 +1,42 @@
+#include "os/machine.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+void os_machine_describe(struct os_machine *machine)
+{
+    struct utsname names = {0};
+    uname(&names);
+    machine->os = "linux";
+    text_copy(machine->release, sizeof machine->release, names.release);
+    text_copy(machine->architecture, sizeof machine->architecture, names.machine);
+    machine->cpu_count = (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+bool os_program_folder(char *out, size_t capacity, struct error *error)
+{
+    ssize_t length = readlink("/proc/self/exe", out, capacity);
+    if (length <= 0 || (size_t)length == capacity)
+        return error_set(error, "cannot find inferspy's own folder: /proc/self/exe: %s",
+                         strerror(length < 0 ? errno : ENAMETOOLONG));
+    while (length > 0 && out[--length] != '/')
+        continue;
+    out[length] = '\0';
+    return true;
+}
+
+const char *os_environment_get(const char *name)
+{
+    return getenv(name);
+}
+
+bool os_environment_set(const char *name, const char *value, struct error *error)
+{
+    return setenv(name, value, 1) == 0 ||
+           error_set(error, "cannot set %s: %s", name, strerror(errno));
+}

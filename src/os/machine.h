@@ -1,0 +1,20 @@
+/* Facts about this machine and this program. */
+#pragma once
+
+#include "base/error.h"
+
+struct os_machine {
+    const char *os; /* "linux" or "windows" */
+    char release[96];
+    char architecture[32];
+    int cpu_count; /* online */
+};
+
+void os_machine_describe(struct os_machine *machine);
+
+/* The folder that holds the running program, with no slash at its end. */
+bool os_program_folder(char *out, size_t capacity, struct error *error);
+
+/* This program's environment, which a child inherits. Call these before any thread starts. */
+const char *os_environment_get(const char *name);
+bool os_environment_set(const char *name, const char *value, struct error *error);

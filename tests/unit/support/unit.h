@@ -1,0 +1,18 @@
+/* cmocka, with the headers that it needs first, and what every test may want. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define MS INT64_C(1000000)
+
+/* The next number of a seeded sequence, so that a property test fails the same way twice. */
+uint64_t unit_random(uint64_t *seed);
+
+#define assert_near(actual, expected, tolerance)                                                   \
+    unit_assert_near((double)(actual), (double)(expected), (double)(tolerance), __FILE__, __LINE__)
+void unit_assert_near(double actual, double expected, double tolerance, const char *file, int line);
