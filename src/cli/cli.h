@@ -1,0 +1,53 @@
+/* What the commands share: their table entry, options, errors and exit statuses. */
+#pragma once
+
+#include "base/error.h"
+
+enum exit_status {
+    EXIT_FINE = 0,
+    EXIT_FAILED = 1,
+    EXIT_WRONG_USE = 2,
+    /* `run` passes on the program's status, so like env(1) it keeps these for itself. */
+    EXIT_RUN_FAILED = 125,
+    EXIT_CANNOT_EXECUTE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct command {
+    const char *name;
+    const char *arguments; /* for the usage line */
+    const char *summary;
+    const char *details; /* shown by --help, after the options; or NULL */
+    /* Takes the words after the command's name, and returns the exit status. */
+    int (*main)(char **words);
+};
+
+extern const struct command run_command, report_command, export_command, doctor_command;
+
+struct cli_option {
+    const char *name;  /* such as "--output" */
+    const char *alias; /* such as "-o"; or NULL */
+    const char *value; /* its name in the help, such as "FILE"; NULL for a switch */
+    const char *help;
+    const char **found; /* set to the value, or to the name for a switch */
+};
+
+struct cli_syntax {
+    const struct command *command;
+    const struct cli_option *options;
+    size_t option_count;
+    bool stops_at_operand; /* the first operand and all after it belong to another program */
+};
+
+/* Takes the options out of `words`, and leaves the operands there, NULL-terminated. False when the
+ * command is over, after help or a usage error, with `*status` set. */
+bool cli_parse(const struct cli_syntax *syntax, char **words, int *status);
+
+/* Reads an option's value as a decimal number from `low` to `high`. */
+bool cli_number(const char *option, const char *text, double low, double high, double *number,
+                struct error *error);
+
+/* Print "inferspy: ..." to stderr, with control characters made harmless. They return
+ * EXIT_FAILED and EXIT_WRONG_USE. */
+int cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+int cli_wrong_use(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,63 @@
+#include "sources/linux/kernel_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "os/machine.h"
+
+PRINTF_LIKE(1, 0) static int open_under_root(const char *format, va_list arguments)
+{
+    const char *root = os_environment_get("INFERSPY_SYSROOT");
+    char path[PATH_MAX];
+    size_t length = (size_t)snprintf(path, sizeof path, "%s", root ? root : "");
+    if (length < sizeof path)
+        length += (size_t)vsnprintf(path + length, sizeof path - length, format, arguments);
+    if (length >= sizeof path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int kernel_file_open(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int descriptor = open_under_root(format, arguments);
+    va_end(arguments);
+    return descriptor;
+}
+
+ssize_t kernel_file_read(int descriptor, char *text, size_t capacity)
+{
+    ssize_t length = pread(descriptor, text, capacity - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length;
+}
+
+ssize_t kernel_file_read_once(char *text, size_t capacity, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int descriptor = open_under_root(format, arguments);
+    va_end(arguments);
+    text[0] = '\0';
+    if (descriptor < 0)
+        return -1;
+    ssize_t length = kernel_file_read(descriptor, text, capacity);
+    kernel_file_close(&descriptor);
+    return length;
+}
+
+void kernel_file_close(int *descriptor)
+{
+    int cause = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    errno = cause;
+}

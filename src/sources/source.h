@@ -1,0 +1,75 @@
+/* A source reads one thing. It writes tracks to the recorder, and activity to the monitor. */
+#pragma once
+
+#include "base/error.h"
+#include "sources/activity.h"
+#include "timeline/recorder.h"
+
+/* Shared by all sources of one recording, and valid until they are closed. */
+struct source_context {
+    struct recorder *recorder;
+    struct activity_sink activity;
+    int64_t sample_period_ns;
+    /* The file that is about to be launched, or NULL. A source may change this program's
+     * environment in `open`, and the launched program inherits it. */
+    const char *program;
+    /* Set, before the first tick, by the source that gives every context switch. */
+    bool has_switches;
+    /* Set by that source after it lost some: the threads' counters are then read once. */
+    bool threads_need_reading;
+    /* Where the threads' times come from, in words. Set before the first tick. */
+    const char *thread_source;
+};
+
+struct tick {
+    int64_t now_ns;
+    bool sample; /* a sample is due; at low rates, other ticks come between */
+    bool drain;  /* about 20 times a second: give all buffered activity up to now_ns */
+    bool last;   /* take final readings on every lane; `sample` and `drain` are set too */
+};
+
+/* One line of `inferspy doctor`. */
+struct probe_result {
+    const char *what;
+    bool works;
+    const char *detail; /* how it is measured, or why it cannot be */
+    const char *fix;    /* or NULL */
+};
+
+struct probe_sink {
+    void (*report)(void *context, const struct probe_result *result);
+    void *context;
+};
+
+/* All but `name`, `open` and `close` may be NULL. The calls for one source never overlap, unless
+ * it has a `background` function. */
+struct source {
+    const char *name;
+    /* Tries the source for real, with no recording. */
+    void (*probe)(const struct probe_sink *sink);
+    /* Returns its state. NULL makes it unavailable, with `error` as the reason. */
+    void *(*open)(struct source_context *context, struct error *error);
+    /* A process is now watched. The first is the target, which is held just before it starts. */
+    void (*watch)(void *state, int32_t pid, int64_t since_ns);
+    /* That process has ended. */
+    void (*unwatch)(void *state, int32_t pid);
+    /* Runs on the sampler's thread, so it must not block. */
+    void (*sample)(void *state, const struct tick *tick);
+    /* For reads that can block. It runs on a thread of its own, beside the other calls, and
+     * returns the time at which to call it next. It may use the recorder, but gives no activity. */
+    int64_t (*background)(void *state, int64_t now_ns);
+    void (*close)(void *state);
+};
+
+/* This OS's sources, in the order in which they are called. */
+const struct source *const *sources_of_this_os(size_t *count);
+
+/* Paces readings that are taken less often than samples. */
+struct lane {
+    int64_t period_ns, due_ns;
+};
+
+/* A lane of about `wanted_ns`: a whole number of sample periods, and at least one. */
+struct lane lane_every(const struct source_context *context, int64_t wanted_ns);
+/* True on the first and last ticks, and on one sample tick in each period. */
+bool lane_is_due(struct lane *lane, const struct tick *tick);

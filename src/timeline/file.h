@@ -1,0 +1,19 @@
+/* A recording on disk: a header, then chunks. docs/format.md specifies the bytes. */
+#pragma once
+
+#include "timeline/decoder.h"
+
+struct recording_file;
+
+/* Creates the file and writes its header, so that a full disk shows at once. */
+struct recording_file *recording_file_create(const char *path, bool overwrite, struct error *error);
+/* Hands a chunk to the OS. After a failure, later chunks are refused with the same error. */
+bool recording_file_append(struct recording_file *file, const uint8_t *chunk, size_t size,
+                           struct error *error);
+/* Frees `file`, which may be NULL. False if any write failed. */
+bool recording_file_close(struct recording_file *file, struct error *error);
+
+/* Streams a whole file to `consumer`, passing over damage. False if it cannot be read, is no
+ * recording, is of a later format, holds no whole chunk, or if the consumer stopped. */
+bool recording_file_read(const char *path, const struct consumer *consumer, struct losses *losses,
+                         struct error *error);

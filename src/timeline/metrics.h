@@ -1,0 +1,48 @@
+/* The quantities that tracks hold. A recording stores their names, not these numbers. */
+#pragma once
+
+#include "timeline/records.h"
+
+enum metric {
+    /* Target, process and thread. CPU time is also the system's (busy time, whole and for each
+     * CPU), the cgroup's and the collector's. */
+    METRIC_CPU_TIME,
+    METRIC_CPU_WAIT,
+    /* Target and process. */
+    METRIC_CONTEXT_SWITCHES,
+    METRIC_RSS,
+    METRIC_VMS,
+    METRIC_PSS,
+    METRIC_THREADS,
+    METRIC_HANDLES,
+    METRIC_PAGE_FAULTS,
+    METRIC_MAJOR_FAULTS,
+    METRIC_IO_READ, /* through any read call: files, the page cache, pipes */
+    METRIC_IO_WRITE,
+    /* Bytes that reached storage: target, process and system. */
+    METRIC_DISK_READ,
+    METRIC_DISK_WRITE,
+    /* Session: its pool's CPU time between runs. */
+    METRIC_IDLE_CPU_TIME,
+    /* System and cgroup. A cgroup's total is its limit, and has no track if there is none. */
+    METRIC_MEMORY_USED,
+    METRIC_MEMORY_TOTAL,
+    /* System. */
+    METRIC_NET_RX,
+    METRIC_NET_TX,
+    /* Cgroup. The limit, in thousandths of a core, has no track if there is none. */
+    METRIC_CPU_LIMIT,
+    METRIC_CPU_PERIODS,
+    METRIC_THROTTLED_PERIODS,
+    METRIC_THROTTLED_TIME,
+    /* Collector. */
+    METRIC_SAMPLES,
+    METRIC_LATE_SAMPLES,
+    METRIC_COUNT,
+};
+
+/* A track of this metric with its name, unit, kind and scope set, for the caller to complete. */
+struct track_definition metric_track(enum metric metric, enum track_scope scope);
+
+/* METRIC_COUNT for a name that this version does not know. */
+enum metric metric_from_name(const char *name);

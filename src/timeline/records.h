@@ -1,0 +1,166 @@
+/* Everything that can be on a timeline. Times are on the clock of os_clock_ns(). */
+#pragma once
+
+#include "base/common.h"
+
+/* Longer text is cut between characters when it is recorded. */
+#define RECORD_TEXT_MAX 4096
+
+/*
+ * Definitions describe what is alive, and each segment restates them. Their fields are int64_t
+ * (UNKNOWN where not known) or text (valid UTF-8 and never NULL once read back), so that one
+ * schema serves storing, copying and exporting. Fields are only ever added at the end.
+ */
+
+struct recording_definition {
+    const char *version; /* of inferspy */
+    const char *os, *os_release, *architecture;
+    int64_t cpu_count;
+    int64_t start_ns;
+    int64_t hz;
+    int64_t target_pid;
+    const char *thread_source; /* where the threads' CPU and waiting time came from, in words */
+};
+
+/* Defined again, under the same id, when its name changes. */
+struct process_definition {
+    int64_t pid, parent_pid;
+    const char *name;
+};
+
+/* Defined again, under the same id, when its name changes. */
+struct thread_definition {
+    int64_t pid, tid;
+    const char *name;
+};
+
+enum track_kind {
+    TRACK_GAUGE,
+    TRACK_COUNTER, /* raw and cumulative: only differences mean anything */
+};
+
+enum track_scope {
+    SCOPE_SYSTEM,
+    SCOPE_CGROUP,
+    SCOPE_TARGET, /* the watched program and its descendants, summed */
+    SCOPE_PROCESS,
+    SCOPE_THREAD,
+    SCOPE_SESSION,
+    SCOPE_COLLECTOR, /* inferspy itself */
+};
+
+/*
+ * A series of samples. It may be defined a moment before the process or thread that it names.
+ * A counter that began during the recording starts with a 0 at its birth. One that stands still
+ * may leave samples out: its old value is then repeated just before the next change, so that a
+ * straight line between neighbours is always right.
+ */
+struct track_definition {
+    const char *name, *unit; /* see metrics.h */
+    int64_t kind;            /* enum track_kind */
+    int64_t scope;           /* enum track_scope */
+    int64_t pid, tid;        /* 0 where the scope has none */
+    int64_t session;         /* a session's id, or 0 */
+    const char *instance;    /* which one, such as a CPU's number; "" for the whole scope */
+    int64_t resolution_ns;   /* time between readings; the track is defined again if it changes */
+    int64_t step_ns;         /* how stale the OS lets the value get; 0 if exact */
+    const char *source;
+};
+
+/* Defined when its creation ends, and retired when it is released or its process ends. */
+struct session_definition {
+    int64_t pid;
+    const char *model;     /* a file's name, a graph's name or a short hash */
+    const char *path;      /* "" for a model loaded from memory */
+    const char *providers; /* comma-separated, best first; "" if not known */
+    const char *runtime_version;
+    const char *host;                           /* "c-api" or "python" */
+    int64_t intra_op_threads, inter_op_threads; /* as asked for: 0 leaves it to the runtime */
+    int64_t spinning, parallel, global_pool;    /* 0 or 1 */
+    int64_t pool_threads;                       /* threads that its pool really has */
+    int64_t inherited; /* 1 if it came through fork, and so has no creation span here */
+};
+
+/* Something that could not be measured. */
+struct unavailable_definition {
+    const char *what, *why, *fix;
+};
+
+enum definition_kind {
+    DEFINITION_RECORDING,
+    DEFINITION_PROCESS,
+    DEFINITION_THREAD,
+    DEFINITION_TRACK,
+    DEFINITION_SESSION,
+    DEFINITION_UNAVAILABLE,
+    DEFINITION_KINDS,
+};
+
+struct definition {
+    enum definition_kind kind;
+    uint32_t id; /* unique in its recording across all kinds; never 0 */
+    union {
+        struct recording_definition recording;
+        struct process_definition process;
+        struct thread_definition thread;
+        struct track_definition track;
+        struct session_definition session;
+        struct unavailable_definition unavailable;
+    };
+};
+
+struct sample {
+    int64_t time_ns, value;
+};
+
+enum span_kind {
+    SPAN_SESSION_CREATION,
+    SPAN_INFERENCE,
+    SPAN_SESSION_RELEASE,
+};
+
+enum span_outcome {
+    OUTCOME_OK,
+    OUTCOME_FAILED,
+    OUTCOME_UNFINISHED, /* in flight when its process died or the recording ended */
+};
+
+/* How a span's CPU time was found, from best to worst. */
+enum span_attribution {
+    ATTRIBUTION_EXACT,
+    ATTRIBUTION_SHARED,    /* it overlapped other runs, which share the pool's time equally */
+    ATTRIBUTION_ESTIMATED, /* context switches were not there */
+    ATTRIBUTION_NONE,
+};
+
+enum span_call {
+    CALL_SYNC,
+    CALL_ASYNC,
+    CALL_BOUND, /* through an I/O binding */
+};
+
+struct span {
+    uint8_t kind, outcome, attribution, call; /* the enums above */
+    uint32_t session;                         /* a session's id */
+    int32_t tid;
+    int64_t start_ns, end_ns;
+    /* CPU time, and time spent waiting for a CPU, between its start and end; or UNKNOWN. */
+    int64_t thread_cpu_ns, pool_cpu_ns, thread_wait_ns, pool_wait_ns;
+    /* Such as "input_ids[1,128] mask[1,128]". NULL or "" if not known; never NULL once read. */
+    const char *inputs;
+    const char *error; /* the runtime's message for a failed span; otherwise as `inputs` */
+};
+
+enum note_kind {
+    NOTE_DROPPED,       /* `value` events of the sort named by `text` were lost */
+    NOTE_TARGET_EXIT,   /* `value` is the exit code */
+    NOTE_TARGET_SIGNAL, /* `value` is the number of the signal that killed it; `text` its name */
+};
+
+struct note {
+    int64_t kind; /* enum note_kind */
+    int64_t time_ns;
+    int64_t pid;
+    int64_t value;
+    const char *text;
+};
