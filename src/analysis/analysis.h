@@ -1,0 +1,30 @@
+/* Statistics over a timeline, in one pass, for a live recording and for a file alike. Memory
+ * depends on what is alive at once, not on the recording's length. */
+#pragma once
+
+#include "timeline/decoder.h"
+
+struct analysis;
+struct summary; /* see summary.h */
+
+struct analysis_options {
+    int64_t from_ns, to_ns; /* from the recording's start; a to_ns of 0 is its end */
+    bool by_session;        /* a row for each session, and not for each model */
+};
+
+/* Rates and the latency are those of the last few seconds. Anything negative is unknown. */
+struct analysis_status {
+    int64_t elapsed_ns, sessions, inferences, failed, rss_bytes;
+    double cpu_percent, inferences_per_s, latency_p50_ms;
+};
+
+/* NULL when out of memory. */
+struct analysis *analysis_create(const struct analysis_options *options);
+struct consumer analysis_consumer(struct analysis *analysis);
+/* Cheap enough to call after each chunk. */
+void analysis_status(struct analysis *analysis, struct analysis_status *status);
+/* Call once, after decoder_finish(). The analysis owns the summary. NULL on failure. */
+const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,
+                                      struct error *error);
+/* `analysis` may be NULL. */
+void analysis_destroy(struct analysis *analysis);
