@@ -1,0 +1,85 @@
+"""Fixtures for the end-to-end tests. Plain helpers and paths are in harness.py.
+
+The tests run the program that INFERSPY names, else build/inferspy. `make setup` fills .deps/,
+where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
+
+    tools/                      Python with pytest and the linters
+    ort-old/, ort-new/          Python with the wheel, which also holds the shared library;
+                                ort-new adds onnx, psutil and onnxruntime-genai
+    headers-old/, headers-new/  the C and C++ headers
+    node-old/, node-new/        node_modules with onnxruntime-node
+    java-old/, java-new/        onnxruntime.jar
+    stamps/                     which steps of the set-up are done
+"""
+
+import contextlib
+import itertools
+import os
+import signal
+
+import pytest
+
+from harness import HOSTS, NEW_ORT, OLD_ORT, compile_program, execute, launch, record_to
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture
+def record(tmp_path):
+    """record(*command, options=[...], under=[...], env={...}) gives a harness.Recording."""
+    paths = (tmp_path / f"recording-{number}.ispy" for number in itertools.count())
+    return lambda *command, **keywords: record_to(next(paths), *command, **keywords)
+
+
+@pytest.fixture
+def start():
+    """start(*command) gives a Popen, whose process group is killed when the test ends."""
+    processes = []
+
+    def start_process(*command, **options):
+        processes.append(launch(*command, **options))
+        return processes[-1]
+
+    yield start_process
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(BrokenPipeError), process:
+            process.kill()
+
+
+@pytest.fixture
+def compile_c(tmp_path):
+    """compile_c(source, *flags, compiler="cc") gives a program. `source` is a Path, or C text."""
+    paths = (tmp_path / f"program{number}" for number in itertools.count())
+
+    def compile_source(source, *flags, compiler="cc"):
+        output = next(paths)
+        if isinstance(source, str):
+            output.with_suffix(".c").write_text(source)
+            source = output.with_suffix(".c")
+        return compile_program(output, source, *flags, compiler=compiler)
+
+    return compile_source
+
+
+@pytest.fixture(scope="session", params=[OLD_ORT, NEW_ORT], ids=["ort-old", "ort-new"])
+def ort(request):
+    """Runs the test once for each release: a harness.Ort."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A folder of small models; tests/hosts/make_models.py describes them."""
+    folder = tmp_path_factory.mktemp("models")
+    execute(NEW_ORT.python, HOSTS / "make_models.py", folder, check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def deny_perf(tmp_path_factory):
+    """A launcher that denies perf_event_open as containers do: record(..., under=[deny_perf])."""
+    return compile_program(
+        tmp_path_factory.mktemp("launcher") / "deny_perf", HOSTS / "linux" / "deny_perf.c"
+    )
