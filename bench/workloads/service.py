@@ -4,6 +4,7 @@
 It knows nothing of inferspy, and needs onnxruntime, onnx and numpy. With --truth it writes what it
 measured of itself, to hold a report against.
 """
+
 import argparse
 import json
 import os
@@ -18,7 +19,15 @@ import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
 
-FAULTS = ["none", "spin-waste", "cpu-contention", "input-size", "session-churn", "memory-growth", "failed-runs"]
+FAULTS = [
+    "none",
+    "spin-waste",
+    "cpu-contention",
+    "input-size",
+    "session-churn",
+    "memory-growth",
+    "failed-runs",
+]
 
 
 def write_model(path: str, layers: int = 4, channels: int = 32) -> None:
@@ -28,13 +37,22 @@ def write_model(path: str, layers: int = 4, channels: int = 32) -> None:
     for i in range(layers):
         shape = (channels, 3 if i == 0 else channels, 3, 3)
         weights.append(numpy_helper.from_array(rng.normal(0, 0.05, shape).astype("f4"), f"w{i}"))
-        nodes.append(helper.make_node("Conv", [previous, f"w{i}"], [f"c{i}"], pads=[1] * 4, name=f"conv{i}"))
+        nodes.append(
+            helper.make_node("Conv", [previous, f"w{i}"], [f"c{i}"], pads=[1] * 4, name=f"conv{i}")
+        )
         nodes.append(helper.make_node("Relu", [f"c{i}"], [f"r{i}"], name=f"relu{i}"))
         previous = f"r{i}"
     nodes.append(helper.make_node("GlobalAveragePool", [previous], ["y"], name="pool"))
-    graph = helper.make_graph(nodes, "net", [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", 3, 96, 96])],
-                              [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    graph = helper.make_graph(
+        nodes,
+        "net",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", 3, 96, 96])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        weights,
+    )
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
 
 
 def open_session(path: str, spinning: bool) -> ort.InferenceSession:
@@ -76,8 +94,15 @@ def serve(path: str, fault: str, runs: int, pause: float) -> dict[str, object]:
         except ort.capi.onnxruntime_pybind11_state.InvalidArgument:
             failed += 1
         time.sleep(pause)
-    return {"pid": os.getpid(), "sessions": sessions, "inferences": runs, "failed": failed,
-            "latency_ms": latency, "cpu_ms": cpu, "cpu_seconds": time.process_time()}
+    return {
+        "pid": os.getpid(),
+        "sessions": sessions,
+        "inferences": runs,
+        "failed": failed,
+        "latency_ms": latency,
+        "cpu_ms": cpu,
+        "cpu_seconds": time.process_time(),
+    }
 
 
 def main() -> None:

@@ -19,7 +19,18 @@ import signal
 
 import pytest
 
-from harness import HOSTS, NEW_ORT, OLD_ORT, compile_program, execute, launch, record_to
+pytest.register_assert_rewrite("harness", "host_support")
+
+from harness import (  # noqa: E402
+    HOSTS,
+    NEW_ORT,
+    OLD_ORT,
+    compile_program,
+    execute,
+    launch,
+    record_to,
+)
+from host_support import build_host  # noqa: E402
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -83,3 +94,16 @@ def deny_perf(tmp_path_factory):
     return compile_program(
         tmp_path_factory.mktemp("launcher") / "deny_perf", HOSTS / "linux" / "deny_perf.c"
     )
+
+
+@pytest.fixture
+def host(ort, tmp_path_factory):
+    """host(language) gives the command that starts that program of tests/hosts, on each release."""
+    return lambda language: build_host(language, ort, tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture(scope="session")
+def context_switches(tmp_path_factory):
+    """Whether this machine allows perf's context-switch records, found without asking inferspy."""
+    probe = tmp_path_factory.mktemp("probe") / "perf_allowed"
+    return execute(compile_program(probe, HOSTS / "linux" / "perf_allowed.c")).returncode == 0

@@ -1,0 +1,11 @@
+// CommonJS, so that NODE_PATH can point at the packages in .deps/eslint.
+
+const js = require("@eslint/js");
+const globals = require("globals");
+
+module.exports = [
+  { ignores: [".deps/", "build/", "build-*/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
+];

@@ -1,0 +1,38 @@
+"""tidy.py BUILD FILE...: runs clang-tidy over the files, one process to a CPU.
+
+Files that CMake builds get their flags from BUILD's compilation database. The rest are programs
+that tests and benchmarks compile for themselves.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", "-isystem", ".deps/headers-new"]
+
+
+def main(build: str, files: list[str]) -> int:
+    database = json.loads(Path(build, "compile_commands.json").read_text())
+    built = {Path(entry["file"]).resolve() for entry in database}
+
+    def tidy(file: str) -> bool:
+        standard = "-std=c++17" if file.endswith(".cpp") else "-std=c11"
+        flags = (
+            ["-p", build] if Path(file).resolve() in built else ["--", standard, *STANDALONE_FLAGS]
+        )
+        # CMake's flags are GCC's, and clang does not know them all.
+        command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", file, *flags]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, end="", flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return 0 if all(list(pool.map(tidy, files))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], sys.argv[2:]))
