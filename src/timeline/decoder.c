@@ -1,0 +1,414 @@
+#include "timeline/decoder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/map.h"
+#include "timeline/chunk.h"
+#include "timeline/column.h"
+#include "timeline/fields.h"
+#include "timeline/span_block.h"
+
+struct live {
+    struct entry entry;
+    struct definition definition; /* its text lies in `bytes` */
+    uint8_t *bytes;               /* its stored form */
+    size_t size;
+    uint64_t segment; /* the last one that stated it */
+};
+
+struct decoder {
+    struct consumer consumer;
+    bool stopped;
+
+    struct map live_by_id;
+    size_t live_bytes;
+    uint64_t segment;
+    bool segment_whole; /* nothing has been lost since the segment's start */
+
+    struct losses losses;
+    bool started, closed;
+    uint32_t next_sequence;
+    int64_t unreadable; /* chunks without a sound header, since the last that had one */
+    int64_t previous_now_ns, lost_until_ns;
+
+    /* Of the chunk being read. */
+    size_t sample_count, span_count;
+    bool lacks_definitions;
+    struct buffer open_spans; /* a block for each such record */
+
+    /* Scratch space. */
+    struct buffer records;
+    ARRAY(int64_t) times, tracks, numbers;
+    ARRAY(struct sample) samples;
+    ARRAY(struct live *) ended;
+    struct span_block block;
+};
+
+/* Passes on `fine`. Once it was false, nothing more is decoded. */
+static bool proceed(struct decoder *decoder, bool fine)
+{
+    decoder->stopped |= !fine;
+    return fine;
+}
+
+/* NULL if it is of another kind, or its definition was lost. */
+static struct entry *find_entry(struct decoder *decoder, uint64_t id, enum definition_kind kind)
+{
+    struct live *live = map_get(&decoder->live_by_id, id);
+    if (live && live->definition.kind == kind)
+        return &live->entry;
+    decoder->lacks_definitions |= !decoder->segment_whole;
+    return NULL;
+}
+
+/* Definitions. */
+
+static struct live *add_live(struct decoder *decoder, uint32_t id)
+{
+    struct live *live = calloc(1, sizeof *live);
+    if (!live || !map_put(&decoder->live_by_id, id, live)) {
+        free(live);
+        return NULL;
+    }
+    live->entry.definition = &live->definition;
+    return live;
+}
+
+static void read_definition(struct decoder *decoder, struct cursor *in)
+{
+    const uint8_t *stored = in->at;
+    size_t size = cursor_left(in);
+    struct definition definition;
+    if (!definition_read(in, &definition))
+        return;
+    struct live *live = map_get(&decoder->live_by_id, definition.id);
+    if (live && live->size == size && memcmp(live->bytes, stored, size) == 0) {
+        live->segment = decoder->segment;
+        return;
+    }
+    if (decoder->live_bytes + size > LIVE_MAX_BYTES ||
+        (live ? live->definition.kind != definition.kind
+              : decoder->live_by_id.count >= LIVE_MAX_DEFINITIONS)) {
+        cursor_fail(in);
+        return;
+    }
+    uint8_t *bytes = malloc(size);
+    if (bytes && !live)
+        live = add_live(decoder, definition.id);
+    if (!bytes || !live) {
+        free(bytes);
+        decoder->stopped = true;
+        return;
+    }
+    uint8_t *replaced = live->bytes;
+    decoder->live_bytes = decoder->live_bytes - live->size + size;
+    live->bytes = memcpy(bytes, stored, size);
+    live->size = size;
+    live->segment = decoder->segment;
+    struct cursor copy = cursor_over(bytes, size);
+    definition_read(&copy, &live->definition);
+    if (decoder->consumer.define)
+        proceed(decoder, decoder->consumer.define(decoder->consumer.context, &live->entry));
+    free(replaced);
+}
+
+static void retire(struct decoder *decoder, struct live *live, int64_t time_ns)
+{
+    if (decoder->consumer.retire)
+        proceed(decoder,
+                decoder->consumer.retire(decoder->consumer.context, &live->entry, time_ns));
+    map_remove(&decoder->live_by_id, live->definition.id);
+    decoder->live_bytes -= live->size;
+    free(live->bytes);
+    free(live);
+}
+
+static void read_retirement(struct decoder *decoder, struct cursor *in)
+{
+    struct live *live = map_get(&decoder->live_by_id, cursor_varint(in));
+    int64_t time_ns = cursor_signed(in);
+    if (time_ns != UNKNOWN && !time_is_valid(time_ns))
+        cursor_fail(in);
+    if (live && !in->failed)
+        retire(decoder, live, time_ns);
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    uint32_t a = (*(struct live *const *)left)->definition.id;
+    uint32_t b = (*(struct live *const *)right)->definition.id;
+    return (a < b) - (a > b);
+}
+
+/* Retires what was last stated before `segment`, newest first, as it mostly names older things. */
+static void retire_older(struct decoder *decoder, uint64_t segment)
+{
+    decoder->ended.count = 0;
+    struct live *live;
+    MAP_FOR_EACH (live, &decoder->live_by_id)
+        if (live->segment < segment)
+            proceed(decoder, ARRAY_PUSH(decoder->ended, live));
+    if (decoder->ended.count > 1)
+        qsort((void *)decoder->ended.items, decoder->ended.count, sizeof(struct live *),
+              compare_newest_first);
+    for (size_t i = 0; i < decoder->ended.count; i++)
+        retire(decoder, decoder->ended.items[i], UNKNOWN);
+}
+
+/* Samples, spans and notes. */
+
+/* False if `count` more would take `total` past `limit`. */
+static bool count_within(size_t *total, uint64_t count, size_t limit)
+{
+    if (count > limit - *total)
+        return false;
+    *total += (size_t)count;
+    return true;
+}
+
+static bool read_times(struct decoder *decoder, struct cursor *in)
+{
+    uint64_t count = cursor_varint(in);
+    if (count > CHUNK_MAX_SAMPLES || !proceed(decoder, ARRAY_RESERVE(decoder->times, count)))
+        return false;
+    decoder->times.count = (size_t)count;
+    column_read(in, decoder->times.items, decoder->times.count);
+    for (size_t i = 0; i < count; i++)
+        if (!time_is_valid(decoder->times.items[i]))
+            return false;
+    return !in->failed;
+}
+
+static bool read_track(struct decoder *decoder, struct cursor *indexes_in, struct cursor *values_in,
+                       uint64_t id, size_t count)
+{
+    if (!proceed(decoder, ARRAY_RESERVE(decoder->numbers, 2 * count) &&
+                              ARRAY_RESERVE(decoder->samples, count)))
+        return false;
+    int64_t *indexes = decoder->numbers.items, *values = indexes + count;
+    column_read(indexes_in, indexes, count);
+    column_read(values_in, values, count);
+    if (indexes_in->failed || values_in->failed)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if ((uint64_t)indexes[i] >= decoder->times.count)
+            return false;
+        decoder->samples.items[i] = (struct sample){decoder->times.items[indexes[i]], values[i]};
+    }
+    struct entry *track = find_entry(decoder, id, DEFINITION_TRACK);
+    const struct consumer *consumer = &decoder->consumer;
+    return !track || !consumer->samples ||
+           proceed(decoder,
+                   consumer->samples(consumer->context, track, decoder->samples.items, count));
+}
+
+static bool read_samples(struct decoder *decoder, struct cursor *in)
+{
+    size_t samples_before = decoder->sample_count;
+    if (!read_times(decoder, in))
+        return false;
+    uint64_t count = cursor_varint(in);
+    if (count == 0 || count > CHUNK_MAX_SAMPLES)
+        return count == 0 && decoder->times.count == 0;
+    if (!proceed(decoder, ARRAY_RESERVE(decoder->tracks, 2 * count)))
+        return false;
+    int64_t *ids = decoder->tracks.items, *sample_counts = ids + count;
+    column_read(in, ids, (size_t)count);
+    column_read(in, sample_counts, (size_t)count);
+    struct cursor indexes = cursor_block(in);
+    for (size_t i = 0; i < count; i++)
+        if (sample_counts[i] <= 0 ||
+            !count_within(&decoder->sample_count, (uint64_t)sample_counts[i], CHUNK_MAX_SAMPLES) ||
+            !read_track(decoder, &indexes, in, (uint64_t)ids[i], (size_t)sample_counts[i]))
+            return false;
+    return decoder->times.count <= decoder->sample_count - samples_before;
+}
+
+static bool read_spans(struct decoder *decoder, struct cursor *in, bool unfinished)
+{
+    struct span_block *block = &decoder->block;
+    const struct consumer *consumer = &decoder->consumer;
+    if (!span_block_read(in, block) ||
+        !count_within(&decoder->span_count, block->count, CHUNK_MAX_SPANS))
+        return false;
+    struct entry *session = NULL;
+    for (size_t i = 0; i < block->count; i++) {
+        struct span span;
+        if (!span_block_take(block, i, &span))
+            return false;
+        if (unfinished)
+            span.outcome = OUTCOME_UNFINISHED;
+        if (!session || session->definition->id != span.session)
+            session = find_entry(decoder, span.session, DEFINITION_SESSION);
+        if (session && consumer->span &&
+            !proceed(decoder, consumer->span(consumer->context, session, &span)))
+            return false;
+    }
+    return true;
+}
+
+static void read_note(struct decoder *decoder, struct cursor *in)
+{
+    struct note note;
+    if (note_read(in, &note) && decoder->consumer.note)
+        proceed(decoder, decoder->consumer.note(decoder->consumer.context, &note));
+}
+
+/* False if the record is malformed. */
+static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *in)
+{
+    switch (kind) {
+    case RECORD_DEFINITION:
+        read_definition(decoder, in);
+        break;
+    case RECORD_SAMPLES:
+        return read_samples(decoder, in) && !in->failed;
+    case RECORD_SPANS:
+        return read_spans(decoder, in, false);
+    case RECORD_NOTE:
+        read_note(decoder, in);
+        break;
+    case RECORD_RETIREMENT:
+        read_retirement(decoder, in);
+        break;
+    case RECORD_OPEN_SPANS:
+        buffer_add_block(&decoder->open_spans, in->at, cursor_left(in));
+        proceed(decoder, !decoder->open_spans.failed);
+        break;
+    default: /* from a later version */
+        break;
+    }
+    return !in->failed;
+}
+
+/* Chunks. */
+
+static void count_loss(struct decoder *decoder, int64_t chunks, int64_t from_ns, int64_t to_ns)
+{
+    decoder->losses.lost_chunks += chunks;
+    decoder->segment_whole = false;
+    /* The chunks of one flush cover the same time, which counts once. */
+    from_ns = max_i64(from_ns, decoder->lost_until_ns);
+    if (to_ns > from_ns) {
+        decoder->losses.lost_ns += to_ns - from_ns;
+        decoder->lost_until_ns = to_ns;
+    }
+}
+
+/* Counts the chunks that are missing before this one. False if it is out of its place. */
+static bool follow_sequence(struct decoder *decoder, const struct chunk_header *header)
+{
+    int64_t missing = (uint32_t)(header->sequence - decoder->next_sequence);
+    if (!decoder->started) {
+        /* A stream may begin with any segment. */
+        bool late = header->flags & CHUNK_FOLLOWS_LOSS || !(header->flags & CHUNK_STARTS_SEGMENT);
+        missing = max_i64(decoder->unreadable, late);
+        decoder->previous_now_ns = header->since_ns;
+    } else if (decoder->closed || missing > INT32_MAX) {
+        return false;
+    }
+    if (missing)
+        count_loss(decoder, missing, decoder->previous_now_ns, header->since_ns);
+    decoder->started = true;
+    decoder->unreadable = 0;
+    decoder->next_sequence = header->sequence + 1;
+    decoder->previous_now_ns = header->times.now_ns;
+    return true;
+}
+
+/* False if the chunk is damaged, or the decoding stopped. */
+static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t size,
+                       const struct chunk_header *header)
+{
+    if (!chunk_is_intact(chunk, size, header))
+        return false;
+    uint8_t *records = buffer_reserve(&decoder->records, header->record_bytes);
+    if (!proceed(decoder, records != NULL) || !chunk_unpack(chunk, header, records))
+        return false;
+    if (header->flags & CHUNK_STARTS_SEGMENT) {
+        decoder->segment++;
+        decoder->segment_whole = true;
+    }
+    decoder->sample_count = decoder->span_count = 0;
+    decoder->lacks_definitions = false;
+    buffer_clear(&decoder->open_spans);
+    if (decoder->consumer.chunk)
+        proceed(decoder, decoder->consumer.chunk(decoder->consumer.context, &header->times));
+    struct cursor in = cursor_over(records, header->record_bytes);
+    while (cursor_left(&in) && !decoder->stopped) {
+        uint64_t kind = cursor_varint(&in);
+        struct cursor record = cursor_block(&in);
+        if (in.failed || !read_record(decoder, kind, &record))
+            return false;
+    }
+    if (header->flags & CHUNK_ENDS_RESTATING && decoder->segment_whole && !decoder->stopped)
+        retire_older(decoder, decoder->segment);
+    decoder->losses.lost_chunks += decoder->lacks_definitions;
+    decoder->closed = header->flags & CHUNK_IS_LAST;
+    return !decoder->stopped;
+}
+
+bool decoder_feed(struct decoder *decoder, const uint8_t *chunk, size_t size)
+{
+    struct chunk_header header;
+    if (decoder->stopped)
+        return false;
+    if (!chunk_read_header(chunk, size, &header))
+        decoder->unreadable++;
+    else if (!follow_sequence(decoder, &header))
+        decoder->losses.lost_chunks++;
+    else if (!read_chunk(decoder, chunk, size, &header))
+        count_loss(decoder, 1, header.since_ns, header.times.now_ns);
+    return !decoder->stopped;
+}
+
+bool decoder_finish(struct decoder *decoder, struct losses *losses)
+{
+    struct cursor in = cursor_over(decoder->open_spans.bytes, decoder->open_spans.size);
+    while (cursor_left(&in) && !decoder->stopped) {
+        struct cursor record = cursor_block(&in);
+        if (!read_spans(decoder, &record, true)) {
+            decoder->losses.lost_chunks++;
+            break;
+        }
+    }
+    buffer_clear(&decoder->open_spans);
+    /* Also after a stop, so that the consumer can free what its entries hold. */
+    retire_older(decoder, UINT64_MAX);
+    if (losses) {
+        *losses = decoder->losses;
+        losses->lost_chunks += decoder->unreadable;
+        losses->cut_short = !decoder->closed;
+    }
+    return !decoder->stopped;
+}
+
+struct decoder *decoder_create(const struct consumer *consumer)
+{
+    struct decoder *decoder = calloc(1, sizeof *decoder);
+    if (decoder)
+        decoder->consumer = *consumer;
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    struct live *live;
+    MAP_FOR_EACH (live, &decoder->live_by_id) {
+        free(live->bytes);
+        free(live);
+    }
+    map_free(&decoder->live_by_id);
+    buffer_free(&decoder->open_spans);
+    buffer_free(&decoder->records);
+    free(decoder->times.items);
+    free(decoder->tracks.items);
+    free(decoder->numbers.items);
+    free(decoder->samples.items);
+    free((void *)decoder->ended.items);
+    free(decoder);
+}

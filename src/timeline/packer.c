@@ -1,0 +1,458 @@
+#include "timeline/packer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "timeline/chunk.h"
+#include "timeline/column.h"
+#include "timeline/fields.h"
+#include "timeline/span_block.h"
+
+/* A chunk is sealed once it is this large. No record is large enough to take it past the limit. */
+#define FULL_CHUNK_BYTES ((size_t)1 << 20)
+#define SEGMENT_NS (30 * NS_PER_S)
+#define SEGMENT_BYTES ((size_t)4 << 20)
+#define RECENT_TIME_BITS 9
+
+/* A live definition. They are listed in the order of their ids. */
+struct live {
+    uint32_t id;
+    uint32_t sample_count, first_sample, last_sample; /* in the record being written */
+    uint8_t kind;
+    bool changed;
+    uint32_t size;
+    uint8_t *bytes; /* its stored form */
+    struct live *previous, *next;
+};
+
+struct packer {
+    recorder_output *output;
+    void *context;
+
+    struct map live_by_id;
+    struct live list; /* the head of a ring */
+    size_t live_bytes;
+
+    struct chunk_header header;
+    size_t chunk_spans;
+    bool segment_due, flushed_before;
+    bool abandoned; /* the output loses what it gets, so the rest of this flush is not tried */
+    int64_t segment_since_ns;
+    size_t segment_bytes;
+
+    /* Scratch space, kept between flushes. */
+    struct buffer records, record, indexes, values, chunk;
+    ARRAY(struct live *) selected;
+    ARRAY(int64_t) times, numbers;
+    uint16_t recent_times[1 << RECENT_TIME_BITS]; /* indexes into `times`, by hash */
+    uint32_t block_serial;
+    struct span_block block;
+};
+
+/* Chunks and segments. */
+
+static void include_time(struct packer *packer, int64_t time_ns)
+{
+    struct chunk_times *times = &packer->header.times;
+    times->first_ns = min_i64(times->first_ns, time_ns);
+    times->last_ns = max_i64(times->last_ns, time_ns);
+}
+
+static void reset_chunk(struct packer *packer, uint32_t flags)
+{
+    buffer_clear(&packer->records);
+    packer->chunk_spans = 0;
+    packer->header.flags = flags;
+    packer->header.times.first_ns = INT64_MAX;
+    packer->header.times.last_ns = 0;
+}
+
+static void output_chunk(struct packer *packer)
+{
+    struct chunk_header *header = &packer->header;
+    if (header->times.first_ns > header->times.last_ns)
+        include_time(packer, header->times.now_ns);
+    if (!packer->flushed_before) {
+        header->since_ns = min_i64(header->since_ns, header->times.first_ns);
+        packer->segment_since_ns = header->since_ns;
+    }
+    bool kept = !packer->abandoned && chunk_seal(&packer->chunk, header, &packer->records) &&
+                packer->output(packer->context, packer->chunk.bytes, packer->chunk.size);
+    header->sequence++;
+    packer->segment_bytes += packer->chunk.size;
+    packer->segment_due = !kept;
+    reset_chunk(packer, kept ? 0 : CHUNK_FOLLOWS_LOSS);
+}
+
+static void add_record(struct packer *packer, enum record_kind kind, const void *bytes, size_t size)
+{
+    buffer_add_varint(&packer->records, kind);
+    buffer_add_block(&packer->records, bytes, size);
+}
+
+/* Adds what was written to `record`. */
+static void end_record(struct packer *packer, enum record_kind kind)
+{
+    add_record(packer, kind, packer->record.bytes, packer->record.size);
+    packer->records.failed |= packer->record.failed;
+    buffer_clear(&packer->record);
+}
+
+static void start_segment(struct packer *packer)
+{
+    packer->segment_due = false;
+    packer->segment_since_ns = packer->header.since_ns;
+    packer->segment_bytes = 0;
+    packer->header.flags |= CHUNK_STARTS_SEGMENT;
+    for (struct live *live = packer->list.next; live != &packer->list; live = live->next) {
+        if (packer->records.size >= FULL_CHUNK_BYTES)
+            output_chunk(packer);
+        if (packer->segment_due) {
+            packer->abandoned = true;
+            return;
+        }
+        add_record(packer, RECORD_DEFINITION, live->bytes, live->size);
+        live->changed = false;
+    }
+    packer->header.flags |= CHUNK_ENDS_RESTATING;
+}
+
+static void next_chunk(struct packer *packer)
+{
+    output_chunk(packer);
+    if (packer->segment_due && !packer->abandoned)
+        start_segment(packer);
+}
+
+static void make_room(struct packer *packer)
+{
+    if (packer->records.size >= FULL_CHUNK_BYTES)
+        next_chunk(packer);
+}
+
+/* Definitions. */
+
+static struct live *find_live(const struct packer *packer, uint32_t id, enum definition_kind kind)
+{
+    struct live *live = map_get(&packer->live_by_id, id);
+    return live && live->kind == kind ? live : NULL;
+}
+
+static struct live *add_live(struct packer *packer, const struct batch_definition *definition)
+{
+    struct live *live = malloc(sizeof *live);
+    if (!live || packer->live_by_id.count >= LIVE_MAX_DEFINITIONS ||
+        !map_put(&packer->live_by_id, definition->id, live)) {
+        free(live);
+        return NULL;
+    }
+    *live = (struct live){.id = definition->id,
+                          .kind = definition->kind,
+                          .previous = packer->list.previous,
+                          .next = &packer->list};
+    live->previous->next = live->next->previous = live;
+    return live;
+}
+
+static void remove_live(struct packer *packer, struct live *live)
+{
+    map_remove(&packer->live_by_id, live->id);
+    live->previous->next = live->next;
+    live->next->previous = live->previous;
+    packer->live_bytes -= live->size;
+    free(live->bytes);
+    free(live);
+}
+
+/* Updates what is alive, and selects what changed. False if the definition does not fit. */
+static bool apply_definition(struct packer *packer, const struct batch_definition *definition,
+                             const uint8_t *stored)
+{
+    struct live *live = find_live(packer, definition->id, definition->kind);
+    if (!live && !definition->is_new)
+        return true; /* it was retired */
+    if (packer->live_bytes + definition->size > LIVE_MAX_BYTES ||
+        !ARRAY_RESERVE(packer->selected, packer->selected.count + 1))
+        return false;
+    uint8_t *bytes = malloc(definition->size);
+    if (bytes && !live)
+        live = add_live(packer, definition);
+    if (!bytes || !live) {
+        free(bytes);
+        return false;
+    }
+    free(live->bytes);
+    packer->live_bytes = packer->live_bytes - live->size + definition->size;
+    live->bytes = memcpy(bytes, stored, definition->size);
+    live->size = definition->size;
+    if (!live->changed)
+        packer->selected.items[packer->selected.count++] = live;
+    live->changed = true;
+    return true;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint32_t a = (*(struct live *const *)left)->id, b = (*(struct live *const *)right)->id;
+    return (a > b) - (a < b);
+}
+
+static void pack_definitions(struct packer *packer, struct batch *batch)
+{
+    packer->selected.count = 0;
+    for (size_t i = 0; i < batch->definitions.count; i++) {
+        const struct batch_definition *definition = &batch->definitions.items[i];
+        if (!apply_definition(packer, definition, batch->field_bytes.bytes + definition->offset))
+            batch->dropped[DROPPED_DEFINITIONS]++;
+    }
+    if (packer->segment_due)
+        start_segment(packer);
+    else if (packer->selected.count > 1)
+        qsort((void *)packer->selected.items, packer->selected.count, sizeof(struct live *),
+              compare_ids);
+    for (size_t i = 0; i < packer->selected.count; i++) {
+        struct live *live = packer->selected.items[i];
+        make_room(packer);
+        if (live->changed)
+            add_record(packer, RECORD_DEFINITION, live->bytes, live->size);
+        live->changed = false;
+    }
+}
+
+static void pack_retirements(struct packer *packer, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->retirements.count; i++) {
+        const struct batch_retirement *retirement = &batch->retirements.items[i];
+        struct live *live = map_get(&packer->live_by_id, retirement->id);
+        if (!live)
+            continue;
+        make_room(packer);
+        buffer_add_varint(&packer->record, retirement->id);
+        buffer_add_signed(&packer->record, retirement->time_ns);
+        end_record(packer, RECORD_RETIREMENT);
+        if (retirement->time_ns != UNKNOWN)
+            include_time(packer, retirement->time_ns);
+        remove_live(packer, live);
+    }
+}
+
+/* Samples. */
+
+/* Where a time lies in the chunk's table. A miss in the cache only stores it twice. */
+static int64_t index_of_time(struct packer *packer, int64_t time_ns)
+{
+    uint64_t hash = (uint64_t)time_ns * UINT64_C(0x9E3779B97F4A7C15);
+    uint16_t *recent = &packer->recent_times[hash >> (64 - RECENT_TIME_BITS)];
+    if (*recent >= packer->times.count || packer->times.items[*recent] != time_ns) {
+        *recent = (uint16_t)packer->times.count;
+        packer->times.items[packer->times.count++] = time_ns;
+        include_time(packer, time_ns);
+    }
+    return *recent;
+}
+
+/* Selects the samples' tracks, chains each one's samples, and replaces times with indexes. */
+static void group_samples(struct packer *packer, struct batch_sample *samples, size_t count)
+{
+    packer->selected.count = packer->times.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct live *track = find_live(packer, samples[i].track, DEFINITION_TRACK);
+        if (!track)
+            continue;
+        if (track->sample_count++) {
+            samples[track->last_sample].next = i;
+        } else {
+            track->first_sample = i;
+            packer->selected.items[packer->selected.count++] = track;
+        }
+        track->last_sample = i;
+        samples[i].time_ns = index_of_time(packer, samples[i].time_ns);
+    }
+}
+
+static void write_track_table(struct packer *packer)
+{
+    size_t count = packer->selected.count;
+    int64_t *ids = packer->numbers.items, *sample_counts = ids + count;
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = packer->selected.items[i]->id;
+        sample_counts[i] = packer->selected.items[i]->sample_count;
+    }
+    buffer_add_varint(&packer->record, count);
+    column_write(&packer->record, ids, count);
+    column_write(&packer->record, sample_counts, count);
+}
+
+static void write_track(struct packer *packer, struct live *track,
+                        const struct batch_sample *samples)
+{
+    size_t count = track->sample_count;
+    int64_t *indexes = packer->numbers.items, *values = indexes + count;
+    for (size_t i = 0, at = track->first_sample; i < count; i++, at = samples[at].next) {
+        indexes[i] = samples[at].time_ns;
+        values[i] = samples[at].value;
+    }
+    column_write(&packer->indexes, indexes, count);
+    column_write(&packer->values, values, count);
+    track->sample_count = 0;
+}
+
+static bool write_samples(struct packer *packer, struct batch_sample *samples, size_t count)
+{
+    if (!ARRAY_RESERVE(packer->selected, count) || !ARRAY_RESERVE(packer->times, count) ||
+        !ARRAY_RESERVE(packer->numbers, 2 * count))
+        return false;
+    group_samples(packer, samples, count);
+    buffer_add_varint(&packer->record, packer->times.count);
+    column_write(&packer->record, packer->times.items, packer->times.count);
+    write_track_table(packer);
+    buffer_clear(&packer->indexes);
+    buffer_clear(&packer->values);
+    for (size_t i = 0; i < packer->selected.count; i++)
+        write_track(packer, packer->selected.items[i], samples);
+    /* Tracks of one lane have the same indexes, which compress away when they lie together. */
+    buffer_add_block(&packer->record, packer->indexes.bytes, packer->indexes.size);
+    buffer_add(&packer->record, packer->values.bytes, packer->values.size);
+    packer->record.failed |= packer->indexes.failed || packer->values.failed;
+    end_record(packer, RECORD_SAMPLES);
+    return true;
+}
+
+static void pack_samples(struct packer *packer, struct batch *batch)
+{
+    for (size_t at = 0; at < batch->samples.count; at += CHUNK_MAX_SAMPLES) {
+        int64_t count = min_i64((int64_t)(batch->samples.count - at), CHUNK_MAX_SAMPLES);
+        if (at)
+            next_chunk(packer);
+        make_room(packer);
+        if (!write_samples(packer, batch->samples.items + at, (size_t)count))
+            batch->dropped[DROPPED_SAMPLES] += count;
+    }
+}
+
+/* Spans and notes. */
+
+static uint32_t number_in_block(struct packer *packer, struct batch *batch, uint32_t number)
+{
+    if (!number)
+        return 0;
+    struct batch_text *text = &batch->texts.items[number - 1];
+    if (text->block != packer->block_serial) {
+        text->block = packer->block_serial;
+        text->number =
+            span_block_add_text(&packer->block, (char *)batch->text_bytes.bytes + text->offset);
+    }
+    return text->number;
+}
+
+/* Returns how many were left out, because their session is not alive. */
+static int64_t pack_spans(struct packer *packer, struct batch *batch,
+                          const struct batch_spans *spans, enum record_kind kind)
+{
+    int64_t orphans = 0;
+    for (size_t at = 0; at < spans->count;) {
+        if (packer->chunk_spans + SPAN_BLOCK_MAX > CHUNK_MAX_SPANS)
+            next_chunk(packer);
+        make_room(packer);
+        span_block_clear(&packer->block);
+        packer->block_serial++;
+        while (at < spans->count && !span_block_is_full(&packer->block)) {
+            const struct batch_span *added = &spans->items[at++];
+            if (!find_live(packer, added->span.session, DEFINITION_SESSION)) {
+                orphans++;
+                continue;
+            }
+            uint32_t inputs = number_in_block(packer, batch, added->inputs);
+            span_block_add(&packer->block, &added->span, inputs,
+                           number_in_block(packer, batch, added->error));
+            include_time(packer, added->span.start_ns);
+            include_time(packer, added->span.end_ns);
+        }
+        packer->chunk_spans += packer->block.count;
+        span_block_write(&packer->record, &packer->block);
+        end_record(packer, kind);
+    }
+    return orphans;
+}
+
+static void pack_notes(struct packer *packer, const struct batch *batch)
+{
+    static const char *const names[DROPPED_KINDS] = {"definitions", "samples", "spans", "notes"};
+    for (size_t i = 0; i < batch->notes.count; i++) {
+        const struct batch_note *note = &batch->notes.items[i];
+        make_room(packer);
+        add_record(packer, RECORD_NOTE, batch->field_bytes.bytes + note->offset, note->size);
+        include_time(packer, note->time_ns);
+    }
+    for (size_t kind = 0; kind < DROPPED_KINDS; kind++) {
+        if (!batch->dropped[kind])
+            continue;
+        struct note note = {.kind = NOTE_DROPPED,
+                            .time_ns = packer->header.times.now_ns,
+                            .value = batch->dropped[kind],
+                            .text = names[kind]};
+        note_write(&packer->record, &note);
+        end_record(packer, RECORD_NOTE);
+        include_time(packer, note.time_ns);
+    }
+}
+
+void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, int64_t wall_ns,
+                  bool last)
+{
+    struct chunk_header *header = &packer->header;
+    header->since_ns = packer->flushed_before ? min_i64(header->times.now_ns, now_ns) : now_ns;
+    header->times.now_ns = now_ns;
+    header->times.wall_ns = wall_ns;
+    packer->abandoned = false;
+    packer->block_serial = 0;
+    /* Where much is alive, segments grow, so that restating stays a small part of them. */
+    if (now_ns - packer->segment_since_ns > SEGMENT_NS ||
+        packer->segment_bytes > SEGMENT_BYTES + 4 * packer->live_bytes)
+        packer->segment_due = true;
+
+    pack_definitions(packer, batch);
+    pack_samples(packer, batch);
+    batch->dropped[DROPPED_SPANS] += pack_spans(packer, batch, &batch->spans, RECORD_SPANS);
+    pack_notes(packer, batch);
+    pack_retirements(packer, batch);
+    pack_spans(packer, batch, &batch->open_spans, RECORD_OPEN_SPANS);
+    header->flags |= last ? CHUNK_IS_LAST : 0;
+    output_chunk(packer);
+    packer->flushed_before = true;
+}
+
+struct packer *packer_create(recorder_output *output, void *context)
+{
+    struct packer *packer = calloc(1, sizeof *packer);
+    if (!packer)
+        return NULL;
+    packer->output = output;
+    packer->context = context;
+    packer->list.previous = packer->list.next = &packer->list;
+    packer->segment_due = true;
+    reset_chunk(packer, 0);
+    return packer;
+}
+
+void packer_destroy(struct packer *packer)
+{
+    if (!packer)
+        return;
+    struct live *live;
+    MAP_FOR_EACH (live, &packer->live_by_id) {
+        free(live->bytes);
+        free(live);
+    }
+    map_free(&packer->live_by_id);
+    buffer_free(&packer->records);
+    buffer_free(&packer->record);
+    buffer_free(&packer->indexes);
+    buffer_free(&packer->values);
+    buffer_free(&packer->chunk);
+    free((void *)packer->selected.items);
+    free(packer->times.items);
+    free(packer->numbers.items);
+    free(packer);
+}

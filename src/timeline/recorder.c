@@ -1,0 +1,254 @@
+/* The adding half of the recorder. It appends to a batch, which a flush swaps for an empty one. */
+#include "timeline/recorder.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "os/thread.h"
+#include "timeline/chunk.h"
+#include "timeline/fields.h"
+#include "timeline/packer.h"
+
+/* A batch asks for a flush when it has this many of one sort, and drops past the limits. */
+#define FULL_COUNT ((size_t)32768)
+#define FULL_BYTES ((size_t)1 << 20)
+#define LIMIT_SAMPLES ((size_t)4 << 20)
+#define LIMIT_COUNT ((size_t)1 << 20)
+#define LIMIT_BYTES ((size_t)64 << 20)
+
+#define RECENT_TEXTS 4096
+
+struct recorder {
+    struct os_mutex *mutex;
+    struct batch adding;
+    uint32_t last_id;
+    ARRAY(char *) unavailable;
+    /* Numbers of texts, by their hash. One left over from an older batch merely fails to match. */
+    uint32_t recent_texts[RECENT_TEXTS];
+    /* The flushing thread's own. */
+    struct batch flushing;
+    struct packer *packer;
+};
+
+static int64_t clamp_time(int64_t time_ns)
+{
+    return min_i64(max_i64(time_ns, 0), TIME_LIMIT_NS - 1);
+}
+
+static void batch_clear(struct batch *batch)
+{
+    batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
+    batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
+    buffer_clear(&batch->text_bytes);
+    buffer_clear(&batch->field_bytes);
+    memset(batch->dropped, 0, sizeof batch->dropped);
+}
+
+static void batch_free(struct batch *batch)
+{
+    free(batch->samples.items);
+    free(batch->spans.items);
+    free(batch->open_spans.items);
+    free(batch->texts.items);
+    free(batch->definitions.items);
+    free(batch->notes.items);
+    free(batch->retirements.items);
+    buffer_free(&batch->text_bytes);
+    buffer_free(&batch->field_bytes);
+}
+
+/* Takes back what was written from `offset` on, if it is incomplete or past the limit. */
+static bool keep_bytes(struct buffer *bytes, size_t offset)
+{
+    bool keep = !bytes->failed && bytes->size <= LIMIT_BYTES;
+    bytes->failed = false;
+    if (!keep)
+        bytes->size = offset;
+    return keep;
+}
+
+struct recorder *recorder_create(recorder_output *output, void *context)
+{
+    struct recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return NULL;
+    recorder->mutex = os_mutex_create();
+    recorder->packer = packer_create(output, context);
+    if (recorder->mutex && recorder->packer)
+        return recorder;
+    recorder_destroy(recorder);
+    return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    for (size_t i = 0; i < recorder->unavailable.count; i++)
+        free(recorder->unavailable.items[i]);
+    free((void *)recorder->unavailable.items);
+    batch_free(&recorder->adding);
+    batch_free(&recorder->flushing);
+    packer_destroy(recorder->packer);
+    os_mutex_destroy(recorder->mutex);
+    free(recorder);
+}
+
+static uint32_t define_locked(struct recorder *recorder, struct definition definition)
+{
+    struct batch *batch = &recorder->adding;
+    struct batch_definition added = {.offset = (uint32_t)batch->field_bytes.size,
+                                     .kind = (uint8_t)definition.kind,
+                                     .is_new = definition.id == 0};
+    if (added.is_new)
+        definition.id = recorder->last_id + 1; /* 0 once the ids have run out */
+    definition_write(&batch->field_bytes, &definition);
+    added.id = definition.id;
+    added.size = (uint32_t)batch->field_bytes.size - added.offset;
+    if (!keep_bytes(&batch->field_bytes, added.offset) || !added.id ||
+        !ARRAY_PUSH(batch->definitions, added)) {
+        batch->dropped[DROPPED_DEFINITIONS]++;
+        return added.is_new ? 0 : added.id;
+    }
+    recorder->last_id += added.is_new;
+    return added.id;
+}
+
+uint32_t recorder_define(struct recorder *recorder, const struct definition *definition)
+{
+    os_mutex_lock(recorder->mutex);
+    uint32_t id = define_locked(recorder, *definition);
+    os_mutex_unlock(recorder->mutex);
+    return id;
+}
+
+uint32_t recorder_track(struct recorder *recorder, const struct track_definition *track)
+{
+    return recorder_define(recorder,
+                           &(struct definition){.kind = DEFINITION_TRACK, .track = *track});
+}
+
+void recorder_unavailable(struct recorder *recorder, const char *what, const char *why,
+                          const char *fix)
+{
+    os_mutex_lock(recorder->mutex);
+    bool said = false;
+    for (size_t i = 0; i < recorder->unavailable.count && !said; i++)
+        said = strcmp(recorder->unavailable.items[i], what) == 0;
+    struct definition definition = {.kind = DEFINITION_UNAVAILABLE,
+                                    .unavailable = {what, why, fix}};
+    char *copy = !said && define_locked(recorder, definition) ? text_duplicate(what) : NULL;
+    if (copy && !ARRAY_PUSH(recorder->unavailable, copy))
+        free(copy);
+    os_mutex_unlock(recorder->mutex);
+}
+
+void recorder_retire(struct recorder *recorder, uint32_t id, int64_t time_ns)
+{
+    if (!id)
+        return;
+    struct batch_retirement added = {id, time_ns == UNKNOWN ? UNKNOWN : clamp_time(time_ns)};
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    if (batch->retirements.count >= LIMIT_COUNT || !ARRAY_PUSH(batch->retirements, added))
+        batch->dropped[DROPPED_DEFINITIONS]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
+void recorder_sample(struct recorder *recorder, uint32_t track, int64_t time_ns, int64_t value)
+{
+    if (!track)
+        return;
+    struct batch_sample added = {.time_ns = clamp_time(time_ns), .value = value, .track = track};
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    if (batch->samples.count >= LIMIT_SAMPLES || !ARRAY_PUSH(batch->samples, added))
+        batch->dropped[DROPPED_SAMPLES]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
+/* Finds or adds a span's text. False if it does not fit. */
+static bool intern(struct recorder *recorder, const char *text, uint32_t *number)
+{
+    if (!text || !*text)
+        return true;
+    struct batch *batch = &recorder->adding;
+    struct buffer *bytes = &batch->text_bytes;
+    uint32_t *recent = &recorder->recent_texts[XXH3_64bits(text, strlen(text)) % RECENT_TEXTS];
+    if (*recent == 0 || *recent > batch->texts.count ||
+        strcmp((const char *)bytes->bytes + batch->texts.items[*recent - 1].offset, text) != 0) {
+        struct batch_text added = {.offset = (uint32_t)bytes->size};
+        stored_text_write(bytes, text);
+        if (!keep_bytes(bytes, added.offset) || !ARRAY_PUSH(batch->texts, added))
+            return false;
+        *recent = (uint32_t)batch->texts.count;
+    }
+    *number = *recent;
+    return true;
+}
+
+static void add_span(struct recorder *recorder, struct batch_spans *spans, const struct span *span)
+{
+    if (!span->session)
+        return;
+    struct batch_span added = {.span = *span};
+    added.span.inputs = added.span.error = NULL;
+    added.span.start_ns = clamp_time(span->start_ns);
+    added.span.end_ns = max_i64(added.span.start_ns, clamp_time(span->end_ns));
+    os_mutex_lock(recorder->mutex);
+    bool kept = spans->count < LIMIT_COUNT && intern(recorder, span->inputs, &added.inputs) &&
+                intern(recorder, span->error, &added.error) && ARRAY_PUSH(*spans, added);
+    if (!kept && spans == &recorder->adding.spans)
+        recorder->adding.dropped[DROPPED_SPANS]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
+void recorder_span(struct recorder *recorder, const struct span *span)
+{
+    add_span(recorder, &recorder->adding.spans, span);
+}
+
+void recorder_open_span(struct recorder *recorder, const struct span *span)
+{
+    add_span(recorder, &recorder->adding.open_spans, span);
+}
+
+void recorder_note(struct recorder *recorder, const struct note *note)
+{
+    struct note clamped = *note;
+    clamped.time_ns = clamp_time(note->time_ns);
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    struct batch_note added = {.time_ns = clamped.time_ns,
+                               .offset = (uint32_t)batch->field_bytes.size};
+    note_write(&batch->field_bytes, &clamped);
+    added.size = (uint32_t)batch->field_bytes.size - added.offset;
+    if (!keep_bytes(&batch->field_bytes, added.offset) || !ARRAY_PUSH(batch->notes, added))
+        batch->dropped[DROPPED_NOTES]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
+bool recorder_is_full(struct recorder *recorder)
+{
+    const struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    bool full = batch->samples.count >= FULL_COUNT || batch->spans.count >= FULL_COUNT ||
+                batch->retirements.count >= FULL_COUNT ||
+                batch->text_bytes.size + batch->field_bytes.size >= FULL_BYTES;
+    os_mutex_unlock(recorder->mutex);
+    return full;
+}
+
+void recorder_flush(struct recorder *recorder, int64_t now_ns, int64_t wall_ns, bool last)
+{
+    struct batch empty = recorder->flushing;
+    os_mutex_lock(recorder->mutex);
+    recorder->flushing = recorder->adding;
+    recorder->adding = empty;
+    os_mutex_unlock(recorder->mutex);
+    packer_flush(recorder->packer, &recorder->flushing, clamp_time(now_ns), clamp_time(wall_ns),
+                 last);
+    batch_clear(&recorder->flushing);
+}
