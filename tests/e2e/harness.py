@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -153,6 +154,14 @@ class Ort:
         return need_path(DEPS / f"headers-{self.age}")
 
     @property
+    def include_flags(self):
+        """For a program that runs on `library`, which refuses headers newer than itself."""
+        header = (self.include / "onnxruntime_c_api.h").read_text(encoding="utf-8")
+        asked = int(re.search(r"#define ORT_API_VERSION (\d+)", header)[1])
+        offered = int(self.library.name.split(".")[3])
+        return ["-isystem", self.include if asked <= offered else OLD_ORT.include]
+
+    @property
     def node_modules(self):
         return need_path(DEPS / f"node-{self.age}" / "node_modules")
 
@@ -165,7 +174,7 @@ class Ort:
         link = folder / "libonnxruntime.so.1"
         if not link.exists():
             link.symlink_to(self.library)
-        return ["-isystem", self.include, link, f"-Wl,-rpath,{folder}"]
+        return [*self.include_flags, link, f"-Wl,-rpath,{folder}"]
 
 
 OLD_ORT = Ort("old")

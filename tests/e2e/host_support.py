@@ -23,7 +23,7 @@ def build_host(language, ort, base):
         case "c-dlopen":
             (folder / "lib").mkdir()
             (folder / "lib" / "libonnxruntime.so.1").symlink_to(ort.library)
-            flags = ["-DLOAD_AT_RUN_TIME", "-isystem", ort.include, "-ldl"]
+            flags = ["-DLOAD_AT_RUN_TIME", *ort.include_flags, "-ldl"]
             runpath = "-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib"
             return [compile_program(program, *c_sources, *flags, runpath)]
         case "c++":
