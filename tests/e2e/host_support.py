@@ -57,7 +57,7 @@ def record_unchanged(record, *command, status=EXIT_STATUS, env=None, **keywords)
 
 def sessions(recording):
     """Each session's latest definition, in order of creation."""
-    found = {entry["id"]: entry for entry in recording.records if entry["type"] == "session"}
+    found = {entry["id"]: entry for entry in recording.records if entry["record"] == "session"}
     return list(found.values())
 
 
@@ -65,9 +65,13 @@ def spans(recording, session, kind):
     found = [
         entry
         for entry in recording.records
-        if entry["type"] == "span" and (entry["kind"], entry["session"]) == (kind, session["id"])
+        if entry["record"] == "span" and (entry["name"], entry["session"]) == (kind, session["id"])
     ]
-    return sorted(found, key=lambda span: span["start_ns"])
+    return sorted(found, key=lambda span: span["time_s"])
+
+
+def end_s(span):
+    return span["time_s"] + span["duration_ns"] / 1e9
 
 
 def pick(entry, keys):
@@ -80,11 +84,11 @@ def counts(model):
 
 def check_usual_runs(recording, session, call="sync"):
     runs = spans(recording, session, "inference")
-    assert [run["inputs"] for run in runs] == USUAL_INPUTS
+    assert [run.get("inputs") for run in runs] == USUAL_INPUTS
     assert [run["outcome"] for run in runs] == USUAL_OUTCOMES
     assert {run["call"] for run in runs} == {call}
-    assert "invalid dimensions" in runs[2]["error"]
-    assert all(run["tid"] > 0 and run["end_ns"] > run["start_ns"] for run in runs)
+    assert "invalid dimensions" in runs[2]["text"]
+    assert all(run["tid"] > 0 and run["duration_ns"] > 0 for run in runs)
     return runs
 
 
@@ -108,6 +112,6 @@ def check_usual_work(recording, name="dense.onnx", call="sync", **settings):
     (creation,) = spans(recording, session, "session_creation")
     (release,) = spans(recording, session, "session_release")
     assert creation["outcome"] == "ok"
-    assert creation["end_ns"] <= runs[0]["start_ns"]
-    assert runs[-1]["end_ns"] <= release["start_ns"]
+    assert end_s(creation) <= runs[0]["time_s"]
+    assert end_s(runs[-1]) <= release["time_s"]
     return session

@@ -79,7 +79,7 @@ def test_failed_creation(record, host, models, language, name, cause):
     assert session["model"] == name
     (creation,) = spans(recording, session, "session_creation")
     assert creation["outcome"] == "failed"
-    assert cause in creation["error"]
+    assert cause in creation["text"]
     assert recording.model(name)["inferences"] == 0
     assert recording.model(name)["latency_ms"] is None
 

@@ -94,7 +94,7 @@ def check_one_unfinished_run(recording):
     (run,) = spans(recording, session, "inference")
     assert (run["outcome"], run["inputs"], run["tid"]) == ("unfinished", "x[3,64]", session["pid"])
     # The host let it use 0.2 s of CPU first.
-    assert run["end_ns"] - run["start_ns"] > 50e6
+    assert run["duration_ns"] > 50e6
     assert spans(recording, session, "session_release") == []
 
 

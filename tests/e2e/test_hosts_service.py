@@ -45,4 +45,4 @@ def test_counts_are_exact(record, tmp_path, fault, session_count, odd_input):
     # The service's stopwatch encloses each run, whatever the load on the machine.
     succeeded = [run for run in runs if run["outcome"] == "ok"]
     for run, outer_ms in zip(succeeded, truth["latency_ms"], strict=True):
-        assert 0 < run["end_ns"] - run["start_ns"] <= outer_ms * 1e6
+        assert 0 < run["duration_ns"] <= outer_ms * 1e6
