@@ -1,0 +1,423 @@
+/* Hands each record to the statistics that it belongs to. */
+#include "analysis/analysis.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/summary.h"
+#include "base/text.h"
+#include "timeline/schema.h"
+
+#define CPUS_KEPT 4096
+#define DEFINITIONS_KEPT 256
+#define DROPS_KEPT 32
+#define STATUS_WINDOW_NS (900 * NS_PER_MS)
+
+struct track {
+    struct series series; /* its measure is found at its first sample */
+    enum metric metric;
+    struct task *task;
+    struct session *session;
+};
+
+/* What the status line's rates are taken over. */
+struct status_window {
+    int64_t start_ns, inferences;
+    double cpu_ns, cpu_covered_ns;
+    struct histogram latency_ns;
+    bool was_filled;
+};
+
+struct analysis {
+    struct summary summary;
+    struct definition *recording;
+    struct map tracks;
+    struct trend trends[3][METRIC_COUNT]; /* of the target, the system and the cgroup */
+    struct analysis_status status;
+    struct status_window window;
+    bool out_of_memory;
+};
+
+struct analysis *analysis_create(const struct analysis_options *options)
+{
+    struct analysis *analysis = calloc(1, sizeof *analysis);
+    if (!analysis)
+        return NULL;
+    struct summary *summary = &analysis->summary;
+    summary->range = range_make(options->from_ns, options->to_ns);
+    summary->models.by_session = options->by_session;
+    summary->recording = (struct recording_definition){
+        "", "", "", "", UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, "",
+    };
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        summary->target[metric].trend = &analysis->trends[0][metric];
+        summary->system[metric].trend = &analysis->trends[1][metric];
+        summary->cgroup[metric].trend = &analysis->trends[2][metric];
+    }
+    analysis->status.cpu_percent = analysis->status.inferences_per_s = UNKNOWN;
+    analysis->status.latency_p50_ms = UNKNOWN;
+    return analysis;
+}
+
+/* After one failure the statistics are wrong, so nothing more is taken. */
+static bool check(struct analysis *analysis, bool succeeded)
+{
+    analysis->out_of_memory |= !succeeded;
+    return succeeded;
+}
+
+static bool on_chunk(void *context, const struct chunk_times *times)
+{
+    struct analysis *analysis = context;
+    range_take_chunk(&analysis->summary.range, times);
+    return !analysis->out_of_memory;
+}
+
+static bool define_recording(struct analysis *analysis, const struct definition *definition)
+{
+    struct definition *copy = definition_copy(definition);
+    if (!copy)
+        return false;
+    free(analysis->recording);
+    analysis->recording = copy;
+    analysis->summary.recording = copy->recording;
+    analysis->summary.tasks.target_pid = copy->recording.target_pid;
+    range_take_recording(&analysis->summary.range, &copy->recording);
+    return true;
+}
+
+/* Stores a copy at `index`, which may be the list's end. */
+static bool keep(definition_list *list, size_t index, const struct definition *definition)
+{
+    if (index == DEFINITIONS_KEPT)
+        return true;
+    struct definition *copy = definition_copy(definition);
+    if (!copy || !ARRAY_RESERVE(*list, index + 1)) {
+        free(copy);
+        return false;
+    }
+    if (index == list->count)
+        list->count++;
+    else
+        free(list->items[index]);
+    list->items[index] = copy;
+    return true;
+}
+
+static bool keep_unavailable(definition_list *list, const struct definition *definition)
+{
+    size_t i = 0;
+    while (i < list->count &&
+           strcmp(list->items[i]->unavailable.what, definition->unavailable.what) != 0)
+        i++;
+    return keep(list, i, definition);
+}
+
+static bool keep_source(definition_list *list, const struct definition *definition)
+{
+    const struct track_definition *track = &definition->track;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct track_definition *kept = &list->items[i]->track;
+        if (kept->scope == track->scope && strcmp(kept->name, track->name) == 0 &&
+            strcmp(kept->source, track->source) == 0)
+            return kept->resolution_ns >= track->resolution_ns || keep(list, i, definition);
+    }
+    return keep(list, list->count, definition);
+}
+
+static bool define_track(struct analysis *analysis, struct entry *entry)
+{
+    struct track *track = entry->user;
+    if (!track) {
+        track = calloc(1, sizeof *track);
+        if (!track || !map_put(&analysis->tracks, entry->definition->id, track)) {
+            free(track);
+            return false;
+        }
+        track->metric = metric_from_name(entry->definition->track.name);
+        entry->user = track;
+    }
+    series_describe(&track->series, &entry->definition->track);
+    return keep_source(&analysis->summary.sources, entry->definition);
+}
+
+static bool on_define(void *context, struct entry *entry)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    if (analysis->out_of_memory)
+        return false;
+    switch (entry->definition->kind) {
+    case DEFINITION_RECORDING:
+        return check(analysis, define_recording(analysis, entry->definition));
+    case DEFINITION_PROCESS:
+    case DEFINITION_THREAD:
+        return check(analysis, tasks_define(&summary->tasks, &summary->range, entry));
+    case DEFINITION_TRACK:
+        return check(analysis, define_track(analysis, entry));
+    case DEFINITION_SESSION:
+        analysis->status.sessions += !entry->user;
+        return check(analysis, models_define(&summary->models, &summary->range, entry));
+    case DEFINITION_UNAVAILABLE:
+        return check(analysis, keep_unavailable(&summary->unavailable, entry->definition));
+    default:
+        return true;
+    }
+}
+
+static bool bind_cpu(struct summary *summary, struct track *track, const char *instance)
+{
+    struct cpu wanted = {0};
+    text_copy(wanted.name, sizeof wanted.name, instance);
+    for (size_t i = 0; i < summary->cpus.count; i++) {
+        if (strcmp(summary->cpus.items[i]->name, wanted.name) == 0) {
+            track->series.measure = &summary->cpus.items[i]->busy;
+            return true;
+        }
+    }
+    if (summary->cpus.count == CPUS_KEPT)
+        return true;
+    struct cpu *cpu = malloc(sizeof *cpu);
+    if (!cpu || !ARRAY_PUSH(summary->cpus, cpu)) {
+        free(cpu);
+        return false;
+    }
+    *cpu = wanted;
+    track->series.measure = &cpu->busy;
+    return true;
+}
+
+/* Finds the measure that a track feeds. A track that no report shows is left without one. */
+static bool bind(struct summary *summary, struct track *track, const struct definition *definition)
+{
+    const struct track_definition *about = &definition->track;
+    enum metric metric = track->metric;
+    struct measure **measure = &track->series.measure;
+    if (metric == METRIC_COUNT)
+        return true;
+    if (*about->instance) {
+        return about->scope != SCOPE_SYSTEM || metric != METRIC_CPU_TIME ||
+               bind_cpu(summary, track, about->instance);
+    }
+    switch (about->scope) {
+    case SCOPE_SYSTEM:
+        *measure = &summary->system[metric];
+        break;
+    case SCOPE_CGROUP:
+        *measure = &summary->cgroup[metric];
+        break;
+    case SCOPE_TARGET:
+        *measure = &summary->target[metric];
+        break;
+    case SCOPE_COLLECTOR:
+        *measure = &summary->collector[metric];
+        break;
+    case SCOPE_THREAD:
+    case SCOPE_PROCESS:
+        if (about->scope == SCOPE_THREAD && (metric > METRIC_CPU_WAIT || !(uint32_t)about->tid))
+            break;
+        track->task = tasks_hold(&summary->tasks, definition, metric);
+        if (!track->task)
+            return false;
+        *measure = &track->task->measures[metric];
+        break;
+    case SCOPE_SESSION:
+        if (metric == METRIC_IDLE_CPU_TIME)
+            track->session = models_hold(&summary->models, about->session);
+        if (track->session)
+            *measure = &track->session->idle_cpu;
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
+                       size_t count)
+{
+    struct analysis *analysis = context;
+    struct track *track = entry->user;
+    if (analysis->out_of_memory)
+        return false;
+    if (!track->series.measure && !bind(&analysis->summary, track, entry->definition))
+        return check(analysis, false);
+    if (!track->series.measure || !count)
+        return true;
+    /* A task's first sample tells its birth better than its definition's chunk does. */
+    if (track->task && !track->series.has_previous && track->metric == METRIC_CPU_TIME &&
+        !track->task->tid && samples[0].time_ns >= analysis->summary.range.to_ns)
+        track->task->outside_range = true;
+    series_add(&track->series, &analysis->summary.range, samples, count);
+    return true;
+}
+
+static bool retire_track(struct analysis *analysis, struct entry *entry, int64_t time_ns)
+{
+    struct summary *summary = &analysis->summary;
+    struct track *track = map_remove(&analysis->tracks, entry->definition->id);
+    series_end(&track->series, &summary->range, time_ns);
+    bool released = (!track->task || tasks_release(&summary->tasks, track->task)) &&
+                    (!track->session || models_release(&summary->models, track->session));
+    free(track);
+    return released;
+}
+
+static bool on_retire(void *context, struct entry *entry, int64_t time_ns)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    const struct range *range = &summary->range;
+    if (analysis->out_of_memory || !entry->user)
+        return !analysis->out_of_memory;
+    switch (entry->definition->kind) {
+    case DEFINITION_TRACK:
+        return check(analysis, retire_track(analysis, entry, time_ns));
+    case DEFINITION_SESSION:
+        return check(analysis, models_retire(&summary->models, range, entry->user, time_ns));
+    default:
+        return check(analysis, tasks_retire(&summary->tasks, range, entry->user, time_ns));
+    }
+}
+
+static bool on_span(void *context, struct entry *entry, const struct span *span)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    if (analysis->out_of_memory)
+        return false;
+    if (span->kind == SPAN_INFERENCE) {
+        analysis->status.inferences++;
+        analysis->status.failed += span->outcome == OUTCOME_FAILED;
+        if (span->outcome == OUTCOME_OK &&
+            !histogram_add(&analysis->window.latency_ns, span->end_ns - span->start_ns))
+            return check(analysis, false);
+    } else if (span->kind == SPAN_SESSION_CREATION && span->outcome != OUTCOME_OK) {
+        analysis->status.sessions--;
+    }
+    return check(analysis, models_span(&summary->models, &summary->range, entry->user, span));
+}
+
+static bool count_drop(struct summary *summary, const struct note *note)
+{
+    struct drop drop = {.count = (double)max_i64(note->value, 0)};
+    text_copy(drop.what, sizeof drop.what, note->text);
+    summary->dropped += drop.count;
+    for (size_t i = 0; i < summary->drops.count; i++) {
+        if (strcmp(summary->drops.items[i].what, drop.what) == 0) {
+            summary->drops.items[i].count += drop.count;
+            return true;
+        }
+    }
+    return summary->drops.count == DROPS_KEPT || ARRAY_PUSH(summary->drops, drop);
+}
+
+static bool on_note(void *context, const struct note *note)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    /* A drop is noted when it is found, so one outside the range may still have hit it. */
+    if (note->kind == NOTE_DROPPED)
+        return check(analysis, count_drop(summary, note));
+    if (note->kind == NOTE_TARGET_EXIT || note->kind == NOTE_TARGET_SIGNAL) {
+        summary->ended = true;
+        summary->signalled = note->kind == NOTE_TARGET_SIGNAL;
+        summary->exit_value = note->value;
+        text_copy(summary->signal_name, sizeof summary->signal_name, note->text);
+    }
+    return true;
+}
+
+struct consumer analysis_consumer(struct analysis *analysis)
+{
+    return (struct consumer){
+        .context = analysis,
+        .chunk = on_chunk,
+        .define = on_define,
+        .retire = on_retire,
+        .samples = on_samples,
+        .span = on_span,
+        .note = on_note,
+    };
+}
+
+void analysis_status(struct analysis *analysis, struct analysis_status *status)
+{
+    const struct range *range = &analysis->summary.range;
+    const struct measure *cpu = &analysis->summary.target[METRIC_CPU_TIME];
+    const struct measure *rss = &analysis->summary.target[METRIC_RSS];
+    struct status_window *window = &analysis->window;
+    struct analysis_status *now = &analysis->status;
+
+    now->elapsed_ns = max_i64(range->end_ns - range->origin_ns, 0);
+    now->rss_bytes = rss->known ? (int64_t)fmin(rss->last, 0x1p62) : UNKNOWN;
+    int64_t window_ns = now->elapsed_ns - window->start_ns;
+    if (window_ns >= STATUS_WINDOW_NS || (window_ns > 0 && !window->was_filled)) {
+        double covered_ns = cpu->covered_ns - window->cpu_covered_ns;
+        now->cpu_percent =
+            covered_ns > 0 ? 100 * (cpu->total - window->cpu_ns) / covered_ns : UNKNOWN;
+        now->inferences_per_s =
+            (double)(now->inferences - window->inferences) * NS_PER_S / (double)window_ns;
+        now->latency_p50_ms = window->latency_ns.count
+                                  ? histogram_percentile(&window->latency_ns, 50) / NS_PER_MS
+                                  : UNKNOWN;
+    }
+    if (window_ns >= STATUS_WINDOW_NS) {
+        histogram_free(&window->latency_ns);
+        *window = (struct status_window){
+            .start_ns = now->elapsed_ns,
+            .inferences = now->inferences,
+            .cpu_ns = cpu->total,
+            .cpu_covered_ns = cpu->covered_ns,
+            .was_filled = true,
+        };
+    }
+    *status = *now;
+}
+
+const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,
+                                      struct error *error)
+{
+    struct summary *summary = &analysis->summary;
+    if (analysis->out_of_memory) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if (!range_is_reached(&summary->range, error))
+        return NULL;
+    summary->losses = *losses;
+    summary->duration_ns = range_duration_ns(&summary->range);
+    tasks_finish(&summary->tasks);
+    models_finish(&summary->models);
+    return summary;
+}
+
+static void free_definitions(definition_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    struct summary *summary = &analysis->summary;
+    struct track *track;
+    MAP_FOR_EACH (track, &analysis->tracks)
+        free(track);
+    map_free(&analysis->tracks);
+    for (size_t i = 0; i < summary->cpus.count; i++)
+        free(summary->cpus.items[i]);
+    free(summary->cpus.items);
+    free(summary->drops.items);
+    free_definitions(&summary->unavailable);
+    free_definitions(&summary->sources);
+    tasks_free(&summary->tasks);
+    models_free(&summary->models);
+    histogram_free(&analysis->window.latency_ns);
+    free(analysis->recording);
+    free(analysis);
+}

@@ -1,0 +1,61 @@
+/* What an analysis found. A double that is unknown is NAN. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/models.h"
+#include "analysis/tasks.h"
+
+struct cpu {
+    char name[16];
+    struct measure busy;
+};
+
+struct drop {
+    char what[64];
+    double count;
+};
+
+typedef ARRAY(struct definition *) definition_list;
+
+struct summary {
+    struct recording_definition recording;
+    struct range range;
+    struct losses losses;
+    int64_t duration_ns;
+
+    /* The last note on how the target ended; if there is none, `ended` is false. */
+    bool ended, signalled;
+    int64_t exit_value;
+    char signal_name[32];
+
+    /* By metric. The target's are sums over its process tree. */
+    struct measure target[METRIC_COUNT], system[METRIC_COUNT], cgroup[METRIC_COUNT],
+        collector[METRIC_COUNT];
+    ARRAY(struct cpu *) cpus;
+    struct tasks tasks;
+    struct models models;
+
+    definition_list unavailable;
+    definition_list sources; /* a track for each scope, metric and source, at its coarsest */
+    ARRAY(struct drop) drops;
+    double dropped;
+};
+
+/* NULL if the recording does not describe it. */
+const struct task *summary_target(const struct summary *summary);
+/* NULL if `what` was not said to be unavailable. */
+const struct unavailable_definition *summary_unavailable(const struct summary *summary,
+                                                         const char *what);
+
+/* In percent of one core, for the CPU time of the target, a process or the cgroup. */
+struct spread summary_core_percent(const struct summary *summary, const struct measure *cpu_time);
+/* In percent of the machine, and of one of its CPUs. */
+struct spread summary_system_cpu_percent(const struct summary *summary);
+struct spread summary_cpu_percent(const struct cpu *cpu);
+/* For `system`, in percent of the host's memory; for `cgroup`, of its limit. */
+struct spread summary_memory_percent(const struct measure *scope);
+/* The share of the cgroup's periods in which it was throttled. */
+double summary_throttled_percent(const struct summary *summary);
+/* inferspy's own cost. */
+double summary_overhead_percent(const struct summary *summary);
+double summary_cpu_ns_per_sample(const struct summary *summary);

@@ -1,0 +1,285 @@
+#include "export/records.h"
+
+#include <stdlib.h>
+
+#include "analysis/range.h"
+#include "base/array.h"
+#include "base/map.h"
+#include "os/file.h"
+#include "timeline/file.h"
+#include "timeline/schema.h"
+
+struct exporter {
+    const struct export_options *options;
+    struct range range;
+    struct chunk_times chunk;
+    struct map entries; /* all that are alive, by id */
+    struct map tasks;   /* the newest process or thread of each pid and tid */
+    FILE *stream;       /* NULL until the recording reaches the range */
+    struct rows *rows;
+    bool failed;
+    struct error error;
+};
+
+static uint64_t task_key(int64_t pid, int64_t tid)
+{
+    return (uint64_t)pid << 32 | (uint32_t)tid;
+}
+
+/* False for a definition that is neither a process nor a thread. */
+static bool key_of_task(const struct definition *definition, uint64_t *key)
+{
+    if (definition->kind == DEFINITION_PROCESS)
+        *key = task_key(definition->process.pid, 0);
+    else if (definition->kind == DEFINITION_THREAD)
+        *key = task_key(definition->thread.pid, definition->thread.tid);
+    else
+        return false;
+    return true;
+}
+
+static bool fail_for_memory(struct exporter *exporter)
+{
+    exporter->failed = true;
+    return error_no_memory(&exporter->error);
+}
+
+static bool is_writable(const struct exporter *exporter)
+{
+    return !exporter->failed && !(exporter->stream && ferror(exporter->stream));
+}
+
+static int by_id(const void *left, const void *right)
+{
+    const struct definition *a = *(const struct definition *const *)left;
+    const struct definition *b = *(const struct definition *const *)right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool write_live_definitions(struct exporter *exporter)
+{
+    ARRAY(const struct definition *) live = {0};
+    if (!ARRAY_RESERVE(live, exporter->entries.count + 1))
+        return false;
+    struct entry *entry;
+    MAP_FOR_EACH (entry, &exporter->entries)
+        live.items[live.count++] = entry->definition;
+    if (live.count)
+        qsort(live.items, live.count, sizeof(const struct definition *), by_id);
+    for (size_t i = 0; i < live.count; i++)
+        rows_write_definition(exporter->rows, live.items[i]);
+    free(live.items);
+    return true;
+}
+
+/* Opens the output once the range is reached. True if rows can be written now. */
+static bool is_open(struct exporter *exporter)
+{
+    const struct export_options *options = exporter->options;
+    if (exporter->stream || exporter->failed || !range_is_reached(&exporter->range, NULL))
+        return exporter->stream && !exporter->failed;
+    exporter->stream = options->output
+                           ? os_file_create(options->output, options->overwrite, &exporter->error)
+                           : stdout;
+    exporter->failed = !exporter->stream;
+    if (exporter->failed)
+        return false;
+    exporter->rows = rows_create(exporter->stream, options->format);
+    return (exporter->rows && write_live_definitions(exporter)) || fail_for_memory(exporter);
+}
+
+/* Unlike a report, an export that names no start keeps what was back-dated to before the start. */
+static bool is_wanted(struct exporter *exporter, int64_t time_ns)
+{
+    const struct range *range = &exporter->range;
+    return (range->asked_from_ns ? range_holds(range, time_ns) : time_ns < range->to_ns) &&
+           is_open(exporter);
+}
+
+static bool write_row(struct exporter *exporter, struct row *row, int64_t time_ns)
+{
+    const struct chunk_times *chunk = &exporter->chunk;
+    int64_t wall_ns =
+        (int64_t)((uint64_t)chunk->wall_ns - (uint64_t)chunk->now_ns + (uint64_t)time_ns);
+    row_set_times(row, time_ns - exporter->range.origin_ns, wall_ns);
+    rows_write(exporter->rows, row);
+    return is_writable(exporter);
+}
+
+static void set_id(struct row *row, enum column column, int64_t id)
+{
+    if (id > 0)
+        row_set_integer(row, column, id);
+}
+
+static bool on_chunk(void *context, const struct chunk_times *times)
+{
+    struct exporter *exporter = context;
+    exporter->chunk = *times;
+    range_take_chunk(&exporter->range, times);
+    return is_writable(exporter);
+}
+
+static bool on_define(void *context, struct entry *entry)
+{
+    struct exporter *exporter = context;
+    const struct definition *definition = entry->definition;
+    uint64_t key;
+    if (definition->kind == DEFINITION_RECORDING)
+        range_take_recording(&exporter->range, &definition->recording);
+    if (!map_put(&exporter->entries, definition->id, entry))
+        return fail_for_memory(exporter);
+    if (key_of_task(definition, &key) &&
+        !map_put(&exporter->tasks, key, (void *)(uintptr_t)definition->id))
+        return fail_for_memory(exporter);
+    if (exporter->rows)
+        rows_write_definition(exporter->rows, definition);
+    return is_writable(exporter);
+}
+
+static bool on_retire(void *context, struct entry *entry, int64_t time_ns)
+{
+    struct exporter *exporter = context;
+    const struct definition *definition = entry->definition;
+    uint64_t key;
+    if (time_ns == UNKNOWN) {
+        /* A range with no record in it still gets its definitions. */
+        is_open(exporter);
+    } else if (is_wanted(exporter, time_ns) && exporter->options->format == ROWS_JSONL) {
+        struct row row = {.cells[COLUMN_RECORD] = "end"};
+        set_id(&row, COLUMN_ID, definition->id);
+        write_row(exporter, &row, time_ns);
+    }
+    map_remove(&exporter->entries, definition->id);
+    if (key_of_task(definition, &key) &&
+        (uintptr_t)map_get(&exporter->tasks, key) == definition->id)
+        map_remove(&exporter->tasks, key);
+    return is_writable(exporter);
+}
+
+/* The name of the model, process, thread or CPU that a track is about; or NULL. */
+static const char *subject_of(const struct exporter *exporter, const struct track_definition *track)
+{
+    uint64_t id = (uint64_t)track->session;
+    if (*track->instance)
+        return track->instance;
+    if (track->scope == SCOPE_PROCESS || track->scope == SCOPE_THREAD)
+        id = (uintptr_t)map_get(&exporter->tasks, task_key(track->pid, track->tid));
+    const struct entry *owner = map_get(&exporter->entries, id);
+    switch (owner ? owner->definition->kind : DEFINITION_KINDS) {
+    case DEFINITION_PROCESS:
+        return owner->definition->process.name;
+    case DEFINITION_THREAD:
+        return owner->definition->thread.name;
+    case DEFINITION_SESSION:
+        return owner->definition->session.model;
+    default:
+        return NULL;
+    }
+}
+
+static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
+                       size_t count)
+{
+    struct exporter *exporter = context;
+    const struct track_definition *track = &entry->definition->track;
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "sample",
+                          [COLUMN_NAME] = track->name,
+                          [COLUMN_SCOPE] = track_scope_name(track->scope),
+                          [COLUMN_SUBJECT] = subject_of(exporter, track),
+                          [COLUMN_UNIT] = track->unit,
+                          [COLUMN_KIND] = track_kind_name(track->kind),
+                      }};
+    set_id(&row, COLUMN_PID, track->pid);
+    set_id(&row, COLUMN_TID, track->tid);
+    set_id(&row, COLUMN_SESSION, track->session);
+    set_id(&row, COLUMN_ID, entry->definition->id);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_wanted(exporter, samples[i].time_ns))
+            continue;
+        row_set_integer(&row, COLUMN_VALUE, samples[i].value);
+        if (!write_row(exporter, &row, samples[i].time_ns))
+            return false;
+    }
+    return is_writable(exporter);
+}
+
+static bool on_span(void *context, struct entry *entry, const struct span *span)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, span->start_ns))
+        return is_writable(exporter);
+    bool is_inference = span->kind == SPAN_INFERENCE;
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "span",
+                          [COLUMN_NAME] = span_kind_name(span->kind),
+                          [COLUMN_SCOPE] = track_scope_name(SCOPE_SESSION),
+                          [COLUMN_SUBJECT] = entry->definition->session.model,
+                          [COLUMN_OUTCOME] = span_outcome_name(span->outcome),
+                          [COLUMN_CALL] = is_inference ? span_call_name(span->call) : NULL,
+                          [COLUMN_ATTRIBUTION] = span_attribution_name(span->attribution),
+                          [COLUMN_INPUTS] = span->inputs,
+                          [COLUMN_TEXT] = span->error,
+                      }};
+    set_id(&row, COLUMN_PID, entry->definition->session.pid);
+    set_id(&row, COLUMN_TID, span->tid);
+    set_id(&row, COLUMN_SESSION, entry->definition->id);
+    row_set_known(&row, COLUMN_DURATION, span->end_ns - span->start_ns);
+    row_set_known(&row, COLUMN_THREAD_CPU, span->thread_cpu_ns);
+    row_set_known(&row, COLUMN_POOL_CPU, span->pool_cpu_ns);
+    row_set_known(&row, COLUMN_THREAD_WAIT, span->thread_wait_ns);
+    row_set_known(&row, COLUMN_POOL_WAIT, span->pool_wait_ns);
+    return write_row(exporter, &row, span->start_ns);
+}
+
+static bool on_note(void *context, const struct note *note)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, note->time_ns))
+        return is_writable(exporter);
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "note",
+                          [COLUMN_NAME] = note_kind_name(note->kind),
+                          [COLUMN_TEXT] = note->text,
+                      }};
+    set_id(&row, COLUMN_PID, note->pid);
+    row_set_integer(&row, COLUMN_VALUE, note->value);
+    return write_row(exporter, &row, note->time_ns);
+}
+
+bool export_records(const struct export_options *options, struct losses *losses,
+                    struct error *error)
+{
+    if (options->output && os_file_same(options->output, options->recording))
+        return error_set(error, "%s is the recording itself: choose another output",
+                         options->output);
+
+    struct exporter exporter = {
+        .options = options,
+        .range = range_make(options->from_ns, options->to_ns),
+    };
+    struct consumer consumer = {
+        .context = &exporter,
+        .chunk = on_chunk,
+        .define = on_define,
+        .retire = on_retire,
+        .samples = on_samples,
+        .span = on_span,
+        .note = on_note,
+    };
+    bool done = recording_file_read(options->recording, &consumer, losses, error) &&
+                range_is_reached(&exporter.range, error) && is_open(&exporter);
+    if (exporter.failed)
+        error_set(error, "%s", exporter.error.text);
+    if (exporter.stream) {
+        const char *name = options->output ? options->output : "standard output";
+        done = os_file_close(exporter.stream, name, error) && done;
+        if (!done && options->output)
+            os_file_remove(options->output);
+    }
+    rows_destroy(exporter.rows);
+    map_free(&exporter.entries);
+    map_free(&exporter.tasks);
+    return done;
+}

@@ -1,0 +1,467 @@
+#include "export/report_json.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/summary.h"
+#include "export/json.h"
+#include "timeline/schema.h"
+
+#define SCHEMA_VERSION 1
+
+static double known(int64_t value)
+{
+    return value < 0 ? NAN : (double)value;
+}
+
+static void put_seconds(struct json *json, const char *key, double ns)
+{
+    json_number(json, key, ns / NS_PER_S);
+}
+
+static void put_ms(struct json *json, const char *key, double ns)
+{
+    json_number(json, key, ns / NS_PER_MS);
+}
+
+/* Interpolation at a range's edge leaves fractions of a count or a byte. */
+static void put_total(struct json *json, const char *key, const struct measure *measure)
+{
+    json_number(json, key, round(measure_total(measure)));
+}
+
+/* null for "". */
+static void put_name(struct json *json, const char *key, const char *text)
+{
+    json_text(json, key, text && *text ? text : NULL);
+}
+
+static void put_flag(struct json *json, const char *key, int64_t flag)
+{
+    if (flag < 0)
+        json_null(json, key);
+    else
+        json_bool(json, key, flag != 0);
+}
+
+static void put_empty_list(struct json *json, const char *key)
+{
+    json_begin_array(json, key);
+    json_end_array(json);
+}
+
+static void put_spread(struct json *json, const char *key, struct spread spread)
+{
+    if (isnan(spread.mean)) {
+        json_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    json_number(json, "min", spread.min);
+    json_number(json, "mean", spread.mean);
+    json_number(json, "max", spread.max);
+    json_end_object(json);
+}
+
+static void put_gauge(struct json *json, const char *key, const struct measure *measure)
+{
+    put_spread(json, key, measure_spread(measure, 1));
+}
+
+static void put_durations(struct json *json, const char *key, const struct histogram *ns,
+                          bool percentiles)
+{
+    if (!ns->count) {
+        json_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    put_ms(json, "min", (double)ns->min);
+    put_ms(json, "mean", histogram_mean(ns));
+    if (percentiles) {
+        put_ms(json, "p50", histogram_percentile(ns, 50));
+        put_ms(json, "p95", histogram_percentile(ns, 95));
+        put_ms(json, "p99", histogram_percentile(ns, 99));
+    }
+    put_ms(json, "max", (double)ns->max);
+    json_end_object(json);
+}
+
+static void put_recording(struct json *json, const struct summary *summary)
+{
+    const struct recording_definition *recording = &summary->recording;
+    json_begin_object(json, "recording");
+    put_name(json, "version", recording->version);
+    put_name(json, "os", recording->os);
+    put_name(json, "os_release", recording->os_release);
+    put_name(json, "architecture", recording->architecture);
+    json_known(json, "hz", recording->hz);
+    put_seconds(json, "duration_s", known(summary->range.end_ns - summary->range.origin_ns));
+    json_bool(json, "cut_short", summary->losses.cut_short);
+    json_integer(json, "lost_chunks", summary->losses.lost_chunks);
+    put_seconds(json, "lost_s", known(summary->losses.lost_ns));
+    json_end_object(json);
+    put_name(json, "thread_source", recording->thread_source);
+}
+
+static void put_target(struct json *json, const struct summary *summary)
+{
+    const struct task *target = summary_target(summary);
+    int64_t pid = summary->recording.target_pid;
+    json_begin_object(json, "target");
+    json_known(json, "pid", pid ? pid : UNKNOWN);
+    json_text(json, "name", target ? target->name : NULL);
+    if (summary->ended && !summary->signalled)
+        json_integer(json, "exit_code", summary->exit_value);
+    else
+        json_null(json, "exit_code");
+    json_known(json, "signal", summary->signalled ? summary->exit_value : UNKNOWN);
+    put_name(json, "signal_name", summary->signalled ? summary->signal_name : NULL);
+    json_end_object(json);
+}
+
+/* The keys that the whole tree and each of its processes share. */
+static void put_usage(struct json *json, const struct summary *summary,
+                      const struct measure *measures, const char *thread_count_key)
+{
+    put_seconds(json, "cpu_seconds", measure_total(&measures[METRIC_CPU_TIME]));
+    put_spread(json, "cpu_percent", summary_core_percent(summary, &measures[METRIC_CPU_TIME]));
+    put_seconds(json, "cpu_wait_seconds", measure_total(&measures[METRIC_CPU_WAIT]));
+    put_gauge(json, "rss_bytes", &measures[METRIC_RSS]);
+    put_gauge(json, "pss_bytes", &measures[METRIC_PSS]);
+    put_gauge(json, "vms_bytes", &measures[METRIC_VMS]);
+    put_gauge(json, thread_count_key, &measures[METRIC_THREADS]);
+    put_gauge(json, "handles", &measures[METRIC_HANDLES]);
+    put_total(json, "io_read_bytes", &measures[METRIC_IO_READ]);
+    put_total(json, "io_write_bytes", &measures[METRIC_IO_WRITE]);
+    put_total(json, "disk_read_bytes", &measures[METRIC_DISK_READ]);
+    put_total(json, "disk_write_bytes", &measures[METRIC_DISK_WRITE]);
+    put_total(json, "page_faults", &measures[METRIC_PAGE_FAULTS]);
+    put_total(json, "major_faults", &measures[METRIC_MAJOR_FAULTS]);
+    put_total(json, "context_switches", &measures[METRIC_CONTEXT_SWITCHES]);
+}
+
+static void put_system(struct json *json, const struct summary *summary)
+{
+    const struct measure *system = summary->system;
+    json_begin_object(json, "system");
+    json_text(json, "scope", "host");
+    json_known(json, "cpu_count", summary->recording.cpu_count);
+    put_spread(json, "cpu_percent", summary_system_cpu_percent(summary));
+    put_spread(json, "memory_percent", summary_memory_percent(system));
+    put_gauge(json, "memory_used_bytes", &system[METRIC_MEMORY_USED]);
+    json_number(json, "memory_total_bytes", measure_last(&system[METRIC_MEMORY_TOTAL]));
+    put_total(json, "disk_read_bytes", &system[METRIC_DISK_READ]);
+    put_total(json, "disk_write_bytes", &system[METRIC_DISK_WRITE]);
+    put_total(json, "net_rx_bytes", &system[METRIC_NET_RX]);
+    put_total(json, "net_tx_bytes", &system[METRIC_NET_TX]);
+    json_begin_array(json, "cpus");
+    for (size_t i = 0; i < summary->cpus.count; i++) {
+        json_begin_object(json, NULL);
+        json_text(json, "cpu", summary->cpus.items[i]->name);
+        put_spread(json, "cpu_percent", summary_cpu_percent(summary->cpus.items[i]));
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void put_cgroup(struct json *json, const struct summary *summary)
+{
+    const struct measure *cgroup = summary->cgroup;
+    bool measured = false;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        measured |= cgroup[metric].known;
+    if (!measured) {
+        json_null(json, "cgroup");
+        return;
+    }
+    json_begin_object(json, "cgroup");
+    json_number(json, "cpu_limit_cores", measure_last(&cgroup[METRIC_CPU_LIMIT]) / 1000);
+    put_seconds(json, "cpu_seconds", measure_total(&cgroup[METRIC_CPU_TIME]));
+    put_spread(json, "cpu_percent", summary_core_percent(summary, &cgroup[METRIC_CPU_TIME]));
+    put_total(json, "periods", &cgroup[METRIC_CPU_PERIODS]);
+    put_total(json, "throttled_periods", &cgroup[METRIC_THROTTLED_PERIODS]);
+    put_seconds(json, "throttled_seconds", measure_total(&cgroup[METRIC_THROTTLED_TIME]));
+    json_number(json, "memory_limit_bytes", measure_last(&cgroup[METRIC_MEMORY_TOTAL]));
+    put_gauge(json, "memory_used_bytes", &cgroup[METRIC_MEMORY_USED]);
+    put_spread(json, "memory_percent", summary_memory_percent(cgroup));
+    json_end_object(json);
+}
+
+static void put_omitted_tasks(struct json *json, const char *key, const struct task_list *list)
+{
+    json_begin_object(json, key);
+    json_integer(json, "count", list->omitted.count);
+    put_seconds(json, "cpu_seconds", list->omitted.cpu_ns);
+    json_end_object(json);
+}
+
+static void put_process(struct json *json, const struct summary *summary,
+                        const struct task *process)
+{
+    json_begin_object(json, NULL);
+    json_known(json, "pid", process->pid);
+    json_known(json, "parent_pid", process->parent_pid);
+    json_text(json, "name", process->name);
+    put_usage(json, summary, process->measures, "thread_count");
+    json_begin_array(json, "threads");
+    for (size_t i = 0; i < process->threads.kept.count; i++) {
+        const struct task *thread = process->threads.kept.items[i];
+        json_begin_object(json, NULL);
+        json_integer(json, "tid", thread->tid);
+        json_text(json, "name", thread->name);
+        put_seconds(json, "cpu_seconds", tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_TIME));
+        put_seconds(json, "cpu_wait_seconds",
+                    tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_WAIT));
+        json_end_object(json);
+    }
+    json_end_array(json);
+    put_omitted_tasks(json, "threads_omitted", &process->threads);
+    json_end_object(json);
+}
+
+static void put_providers(struct json *json, const char *providers)
+{
+    json_begin_array(json, "providers");
+    while (*providers) {
+        size_t length = strcspn(providers, ",");
+        json_text_bytes(json, NULL, providers, length);
+        providers += length + (providers[length] == ',');
+    }
+    json_end_array(json);
+}
+
+static void put_session(struct json *json, const struct model *model, const struct session *session)
+{
+    const struct session_definition *about = &session->definition->session;
+    json_begin_object(json, NULL);
+    json_integer(json, "id", session->definition->id);
+    json_known(json, "pid", about->pid);
+    put_name(json, "host", about->host);
+    put_name(json, "runtime_version", about->runtime_version);
+    json_known(json, "intra_op_threads", about->intra_op_threads);
+    json_known(json, "inter_op_threads", about->inter_op_threads);
+    json_known(json, "pool_threads", about->pool_threads);
+    put_flag(json, "spinning", about->spinning);
+    put_flag(json, "parallel", about->parallel);
+    put_flag(json, "global_pool", about->global_pool);
+    put_flag(json, "inherited", about->inherited);
+    put_seconds(json, "created_at_s", known(session->created_at_ns));
+    put_ms(json, "creation_ms", known(session->creation_ns));
+    json_text(json, "creation_outcome",
+              session->creation_ns < 0 ? NULL : span_outcome_name(session->creation_outcome));
+    put_name(json, "creation_error", session->creation_error);
+    put_seconds(json, "released_at_s", known(session->released_at_ns));
+    put_ms(json, "release_ms", known(session->release_ns));
+    json_integer(json, "inferences", session->inferences);
+    json_integer(json, "failed", session->failed);
+    put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&session->idle_cpu, &model->runs));
+    json_end_object(json);
+}
+
+/* Leaves the run's object open. */
+static void begin_run(struct json *json, const struct run *run, const char *duration_key)
+{
+    json_begin_object(json, NULL);
+    put_seconds(json, "at_s", (double)run->at_ns);
+    put_ms(json, duration_key, (double)run->duration_ns);
+    json_integer(json, "session", run->session);
+    json_known(json, "pid", run->pid);
+    json_known(json, "tid", run->tid);
+    put_name(json, "inputs", run->inputs);
+    put_ms(json, "cpu_ms", run->cpu_ns);
+    put_ms(json, "cpu_wait_ms", run->wait_ns);
+}
+
+static void put_notable_runs(struct json *json, const struct runs *runs)
+{
+    json_begin_array(json, "slowest");
+    for (size_t i = 0; i < runs->slowest_count; i++) {
+        begin_run(json, &runs->slowest[i], "latency_ms");
+        json_null(json, "cause");
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "in_flight");
+    for (size_t i = 0; i < runs->in_flight.count; i++) {
+        begin_run(json, &runs->in_flight.items[i], "elapsed_ms");
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "errors");
+    for (size_t i = 0; i < runs->error_count; i++) {
+        json_begin_object(json, NULL);
+        put_name(json, "message", runs->errors[i].message);
+        json_integer(json, "count", runs->errors[i].count);
+        put_seconds(json, "first_at_s", (double)runs->errors[i].first_at_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_shapes(struct json *json, const struct shapes *shapes)
+{
+    json_begin_array(json, "shapes");
+    for (size_t i = 0; i < shapes->kept.count; i++) {
+        const struct shape *shape = shapes->kept.items[i];
+        json_begin_object(json, NULL);
+        json_text(json, "inputs", shape->inputs);
+        json_integer(json, "inferences", shape->latency_ns.count);
+        put_durations(json, "latency_ms", &shape->latency_ns, true);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_object(json, "shapes_omitted");
+    json_integer(json, "inferences", shapes->other_ns.count);
+    put_durations(json, "latency_ms", &shapes->other_ns, true);
+    json_end_object(json);
+}
+
+static void put_run_costs(struct json *json, const struct runs *runs)
+{
+    const struct run_cost *cpu = &runs->cpu, *wait = &runs->wait;
+    enum span_attribution attribution = runs_attribution(runs);
+    put_ms(json, "cpu_ms_per_inference", run_cost_mean(cpu, cpu->thread_ns + cpu->pool_ns));
+    put_ms(json, "thread_cpu_ms_per_inference", run_cost_mean(cpu, cpu->thread_ns));
+    put_ms(json, "pool_cpu_ms_per_inference", run_cost_mean(cpu, cpu->pool_ns));
+    put_ms(json, "cpu_wait_ms_per_inference", run_cost_mean(wait, wait->thread_ns + wait->pool_ns));
+    json_text(json, "attribution",
+              attribution == ATTRIBUTION_NONE ? NULL : span_attribution_name(attribution));
+    json_begin_object(json, "attributions");
+    for (size_t i = 0; i < COUNT_OF(runs->by_attribution); i++)
+        json_integer(json, span_attribution_name((int64_t)i), runs->by_attribution[i]);
+    json_end_object(json);
+    json_null(json, "joules_per_inference");
+}
+
+static void put_model(struct json *json, const struct model *model, bool by_session)
+{
+    const struct runs *runs = &model->runs;
+    json_begin_object(json, NULL);
+    json_text(json, "model", model->first->session.model);
+    put_name(json, "path", model->first->session.path);
+    put_providers(json, model->first->session.providers);
+    json_known(json, "session", by_session ? model->first->id : UNKNOWN);
+    json_integer(json, "sessions", model->sessions);
+    json_integer(json, "inherited_sessions", model->inherited_sessions);
+    json_integer(json, "failed_creations", model->failed_creations);
+    put_durations(json, "creation_ms", &model->creation_ns, false);
+    put_durations(json, "release_ms", &model->release_ns, false);
+    json_integer(json, "inferences", runs->count);
+    json_integer(json, "failed", runs->failed);
+    json_integer(json, "unfinished", runs->unfinished);
+    json_number(json, "inferences_per_s", runs_per_second(runs));
+    json_begin_object(json, "calls");
+    for (size_t i = 0; i < COUNT_OF(runs->by_call); i++)
+        json_integer(json, span_call_name((int64_t)i), runs->by_call[i]);
+    json_end_object(json);
+    put_durations(json, "latency_ms", &runs->latency_ns, true);
+    put_run_costs(json, runs);
+    put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&model->idle_cpu, runs));
+    put_shapes(json, &runs->shapes);
+    put_notable_runs(json, runs);
+    put_empty_list(json, "operators");
+    json_begin_array(json, "session_list");
+    for (size_t i = 0; i < model->listed.count; i++)
+        put_session(json, model, model->listed.items[i]);
+    json_end_array(json);
+    json_integer(json, "sessions_omitted", model->sessions_omitted);
+    json_end_object(json);
+}
+
+static void put_models(struct json *json, const struct models *models)
+{
+    json_begin_array(json, "models");
+    for (size_t i = 0; i < models->kept.count; i++)
+        put_model(json, models->kept.items[i], models->by_session);
+    json_end_array(json);
+    json_begin_object(json, "models_omitted");
+    json_integer(json, "count", models->omitted.count);
+    json_integer(json, "sessions", models->omitted.sessions);
+    json_integer(json, "inferences", models->omitted.inferences);
+    json_integer(json, "failed", models->omitted.failed);
+    json_integer(json, "unfinished", models->omitted.unfinished);
+    json_end_object(json);
+}
+
+static void put_quality(struct json *json, const struct summary *summary)
+{
+    json_begin_array(json, "unavailable");
+    for (size_t i = 0; i < summary->unavailable.count; i++) {
+        const struct unavailable_definition *missing = &summary->unavailable.items[i]->unavailable;
+        json_begin_object(json, NULL);
+        json_text(json, "what", missing->what);
+        json_text(json, "why", missing->why);
+        json_text(json, "fix", missing->fix);
+        json_end_object(json);
+    }
+    json_end_array(json);
+
+    json_number(json, "dropped", summary->dropped);
+    json_begin_array(json, "drops");
+    for (size_t i = 0; i < summary->drops.count; i++) {
+        json_begin_object(json, NULL);
+        json_text(json, "what", summary->drops.items[i].what);
+        json_number(json, "count", summary->drops.items[i].count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+
+    json_begin_object(json, "overhead");
+    json_number(json, "cpu_percent", summary_overhead_percent(summary));
+    put_seconds(json, "cpu_seconds", measure_total(&summary->collector[METRIC_CPU_TIME]));
+    json_number(json, "cpu_us_per_sample", summary_cpu_ns_per_sample(summary) / NS_PER_US);
+    put_total(json, "late_samples", &summary->collector[METRIC_LATE_SAMPLES]);
+    json_end_object(json);
+
+    json_begin_array(json, "metrics");
+    for (size_t i = 0; i < summary->sources.count; i++) {
+        const struct track_definition *track = &summary->sources.items[i]->track;
+        json_begin_object(json, NULL);
+        json_text(json, "name", track->name);
+        json_text(json, "scope", track_scope_name(track->scope));
+        json_text(json, "unit", track->unit);
+        put_ms(json, "resolution_ms", known(track->resolution_ns));
+        put_ms(json, "step_ms", known(track->step_ns));
+        put_name(json, "source", track->source);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+bool report_json_write(FILE *stream, const struct summary *summary)
+{
+    struct json *json = json_create(stream, true);
+    if (!json)
+        return false;
+    json_begin_object(json, NULL);
+    json_integer(json, "schema", SCHEMA_VERSION);
+    json_bool(json, "complete", !summary->losses.cut_short && !summary->losses.lost_chunks);
+    put_seconds(json, "from_s", (double)summary->range.asked_from_ns);
+    put_seconds(json, "duration_s", (double)summary->duration_ns);
+    put_recording(json, summary);
+    put_target(json, summary);
+    put_models(json, &summary->models);
+
+    json_begin_object(json, "process");
+    put_total(json, "samples", &summary->collector[METRIC_SAMPLES]);
+    put_usage(json, summary, summary->target, "threads");
+    json_end_object(json);
+    put_system(json, summary);
+    put_cgroup(json, summary);
+
+    json_begin_array(json, "processes");
+    for (size_t i = 0; i < summary->tasks.processes.kept.count; i++)
+        put_process(json, summary, summary->tasks.processes.kept.items[i]);
+    json_end_array(json);
+    put_omitted_tasks(json, "processes_omitted", &summary->tasks.processes);
+
+    put_empty_list(json, "devices");
+    put_empty_list(json, "findings");
+    put_quality(json, summary);
+    json_end_object(json);
+    json_end_line(json);
+    json_destroy(json);
+    return true;
+}
