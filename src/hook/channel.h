@@ -1,0 +1,119 @@
+/*
+ * The shared memory through which one process image reports to the collector. It starts as zeros.
+ *
+ * It holds many small rings. A writer takes a ring for the length of one record, and moves to
+ * another if that one is taken or full. So a writer that is stopped mid-record holds up nobody, and
+ * a quiet program touches only the first ring's pages. Records in different rings have no order
+ * but that of their times.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/common.h"
+
+/* Hook and collector come from one build, so any change of layout just takes a new number. */
+#define CHANNEL_VERSION 1
+
+#define CHANNEL_RINGS 128
+#define CHANNEL_RING_BYTES (256 * 1024)
+#define CHANNEL_RECORD_MAX 8192
+#define CHANNEL_CACHE_LINE 64
+
+/* How many of the rings each sort of record may use. The rest is headroom for the next sort. */
+enum channel_reach {
+    REACH_RUN_BEGIN = CHANNEL_RINGS - 16,
+    REACH_SESSION = CHANNEL_RINGS - 8,
+    REACH_RUN_END = CHANNEL_RINGS,
+};
+
+enum channel_loss {
+    LOSS_RUNS,
+    LOSS_RUN_ENDS,
+    LOSS_SESSION_EVENTS,
+    LOSS_KINDS,
+};
+
+/* Positions count bytes since the start, and wrap at 2^32. */
+struct channel_ring {
+    _Alignas(CHANNEL_CACHE_LINE) _Atomic uint32_t taken;
+    _Atomic uint32_t head;                              /* the end of the last whole record */
+    _Alignas(CHANNEL_CACHE_LINE) _Atomic uint32_t tail; /* the collector has read up to here */
+};
+
+struct channel {
+    int64_t created_ns;
+    int32_t pid;                      /* as the process itself sees it */
+    _Atomic uint32_t skip_thread_cpu; /* the collector has a better source of CPU time */
+    _Atomic uint32_t rings_used;      /* those from here on were never written */
+    _Atomic uint32_t filling;         /* a ring was full; the collector clears it */
+    _Alignas(CHANNEL_CACHE_LINE) _Atomic uint64_t lost[LOSS_KINDS];
+    struct channel_ring rings[CHANNEL_RINGS];
+    _Alignas(4096) uint8_t bytes[CHANNEL_RINGS][CHANNEL_RING_BYTES];
+};
+
+enum event_kind {
+    EVENT_PADDING = 1,   /* only size and kind are there; the next record is at the ring's start */
+    EVENT_RUN_BEGIN,     /* run_event, then the inputs' shapes */
+    EVENT_RUN_END,       /* run_event, then the error */
+    EVENT_SESSION_BEGIN, /* session_event, then each session_text with its NUL */
+    EVENT_SESSION_READY, /* the same */
+    EVENT_SESSION_RELEASE, /* release_event */
+    EVENT_POOL_THREAD,     /* event; its key is the pool's, and its tid the new thread's */
+    EVENT_PROBLEM,         /* event, then why a runtime could not be hooked */
+};
+
+enum event_call {
+    EVENT_CALL_SYNC,
+    EVENT_CALL_ASYNC,
+    EVENT_CALL_BOUND,
+};
+
+/* Opens every record. The next one starts at the next multiple of 8. */
+struct event {
+    uint16_t size; /* with the text */
+    uint8_t kind;  /* enum event_kind */
+    uint8_t call : 2, failed : 1;
+    int32_t tid;
+    int64_t time_ns;
+    uint64_t key;
+};
+
+struct run_event {
+    struct event event;
+    uint64_t session;
+    int64_t thread_cpu_ns; /* or UNKNOWN */
+};
+
+/* As in struct session_definition. Each may be UNKNOWN. */
+struct thread_settings {
+    int32_t intra_op_threads, inter_op_threads;
+    int32_t spinning, parallel, global_pool;
+};
+
+struct session_event {
+    struct event event;
+    uint64_t pool;
+    struct thread_settings threads;
+    int32_t inherited;
+};
+
+enum session_text {
+    TEXT_NAME, /* of a model that has no path */
+    TEXT_PATH,
+    TEXT_PROVIDERS,
+    TEXT_VERSION,
+    TEXT_HOST,
+    TEXT_ERROR,
+    SESSION_TEXTS,
+};
+
+struct release_event {
+    struct event event;
+    int64_t until_ns;
+};
+
+static inline uint32_t channel_padded(uint32_t size)
+{
+    return (size + 7) & ~UINT32_C(7);
+}

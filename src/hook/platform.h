@@ -1,0 +1,31 @@
+/* What the hook needs of an OS. Any thread may call these, and none of them changes errno. */
+#pragma once
+
+#include "hook/channel.h"
+
+/* Any function. It is cast to its real type to be called. */
+typedef void (*any_function)(void);
+
+/* The timeline's clock. */
+int64_t platform_clock_ns(void);
+/* CPU time of the calling thread, or UNKNOWN. */
+int64_t platform_thread_cpu_ns(void);
+int32_t platform_thread_id(void);
+
+/* One lock, for rare and short steps. It is never held across a call into the runtime. */
+void platform_lock(void);
+void platform_unlock(void);
+
+/* Makes a channel and hands it to the collector, without waiting. NULL if that failed. */
+struct channel *platform_channel_open(void);
+void platform_channel_close(struct channel *channel);
+
+/* Overwrites one aligned word of a loaded library, even if it is read-only. */
+bool platform_patch(void *address, uintptr_t value);
+/* True if the address can be read, and lies in a loaded library. */
+bool platform_is_loaded(const void *address);
+/* The address of a function or variable that the Python interpreter exports, or 0. */
+uintptr_t platform_python_symbol(const char *name);
+
+/* A path as ONNX Runtime takes it on this OS, as terminated text. One too long loses its start. */
+void platform_path_text(char *out, size_t capacity, const void *path);

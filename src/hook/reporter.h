@@ -1,0 +1,22 @@
+/* This process image's channel: made when first needed, and made anew in a forked child. */
+#pragma once
+
+#include "hook/channel_writer.h"
+
+/* NULL while the collector cannot be reached. */
+struct channel *reporter_channel(void);
+
+/* Writes a record. If its tid is 0 it gets the calling thread's. */
+bool reporter_write(enum channel_reach reach, const struct channel_record *record);
+void reporter_count_loss(enum channel_loss loss);
+
+/* Tells the user why a runtime in this process is not seen, or is seen only in part. */
+void reporter_problem(const char *why);
+
+/* A number that this process has not had before. Never 0. */
+uint64_t reporter_new_key(void);
+
+/* Starts at 1, and is one more in a forked child. */
+uint32_t reporter_generation(void);
+/* Called in a forked child, while it has only one thread. */
+void reporter_forked(void);

@@ -1,0 +1,274 @@
+#include "hook/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "hook/objects.h"
+#include "hook/platform.h"
+#include "hook/reporter.h"
+
+#define ERROR_TEXT_MAX 1024
+#define HASHED_PIECES 64
+#define HASHED_PIECE_BYTES 1024
+
+static struct object_table sessions;
+static _Thread_local uint64_t entered_pool;
+
+static size_t length_up_to(const char *text, size_t limit)
+{
+    size_t length = strlen(text);
+    return length < limit ? length : limit;
+}
+
+void copy_text(char *out, size_t capacity, const char *text)
+{
+    size_t length = length_up_to(text, capacity - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+}
+
+void copy_text_end(char *out, size_t capacity, const char *text)
+{
+    copy_text(out, capacity, text + strlen(text) - length_up_to(text, capacity - 1));
+}
+
+void providers_add(char *providers, const char *name)
+{
+    size_t used = strlen(providers), length = strlen(name);
+    for (const char *at = providers; *at; at += *at == ',') {
+        size_t listed = strcspn(at, ",");
+        if (listed == length && memcmp(at, name, length) == 0)
+            return;
+        at += listed;
+    }
+    if (!length || used + length + 2 > PROVIDERS_TEXT_MAX)
+        return;
+    if (used)
+        providers[used++] = ',';
+    memcpy(providers + used, name, length + 1);
+}
+
+struct traced_session *session_new(const char *host, const char *version)
+{
+    struct traced_session *session = objects_allocate(sizeof *session);
+    if (!session) {
+        reporter_count_loss(LOSS_SESSION_EVENTS);
+        return NULL;
+    }
+    session->key = session->pool = reporter_new_key();
+    session->born_generation = reporter_generation();
+    session->host = host;
+    session->threads = (struct thread_settings)UNKNOWN_THREAD_SETTINGS;
+    copy_text(session->version, sizeof session->version, version);
+    copy_text(session->name, sizeof session->name, "unnamed");
+    return session;
+}
+
+void session_name_by_bytes(struct traced_session *session, const void *bytes, size_t size)
+{
+    /* FNV-1a over pieces spread evenly through the model, or over all of a small one. */
+    size_t stride = size / HASHED_PIECES;
+    if (stride < HASHED_PIECE_BYTES)
+        stride = HASHED_PIECE_BYTES;
+    uint32_t hash = UINT32_C(2166136261) ^ (uint32_t)size;
+    for (size_t start = 0; bytes && start < size; start += stride) {
+        for (size_t i = start; i < size && i < start + HASHED_PIECE_BYTES; i++)
+            hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT32_C(16777619);
+    }
+    char name[] = "model-00000000";
+    for (char *digit = name + sizeof name - 2; hash; hash >>= 4)
+        *digit-- = "0123456789abcdef"[hash & 15];
+    copy_text(session->name, sizeof session->name, name);
+}
+
+void session_name_by_graph(struct traced_session *session, const char *graph_name)
+{
+    static const char *const stock_names[] = {"main_graph", "torch_jit", "torch-jit-export",
+                                              "tf2onnx"};
+    bool has_hash = strcmp(session->name, "unnamed") != 0;
+    for (size_t i = 0; has_hash && i < COUNT_OF(stock_names); i++) {
+        if (strcmp(graph_name, stock_names[i]) == 0)
+            return;
+    }
+    if (*graph_name)
+        copy_text(session->name, sizeof session->name, graph_name);
+}
+
+static bool write_session_event(const struct channel_record *record)
+{
+    bool written = reporter_write(REACH_SESSION, record);
+    if (!written)
+        reporter_count_loss(LOSS_SESSION_EVENTS);
+    return written;
+}
+
+static bool state_session(const struct traced_session *session, enum event_kind kind,
+                          int64_t time_ns, const char *error)
+{
+    bool inherited = session->born_generation != reporter_generation();
+    struct session_event fixed = {
+        .event = {.kind = kind, .failed = error != NULL, .time_ns = time_ns, .key = session->key},
+        .pool = inherited ? 0 : session->pool, /* threads do not survive a fork */
+        .threads = session->threads,
+        .inherited = inherited,
+    };
+    const char *texts[SESSION_TEXTS] = {
+        [TEXT_NAME] = session->name,           [TEXT_PATH] = session->path,
+        [TEXT_PROVIDERS] = session->providers, [TEXT_VERSION] = session->version,
+        [TEXT_HOST] = session->host,           [TEXT_ERROR] = error ? error : "",
+    };
+    char text[sizeof *session + ERROR_TEXT_MAX];
+    size_t size = 0;
+    for (int i = 0; i < SESSION_TEXTS; i++) {
+        copy_text(text + size, ERROR_TEXT_MAX, texts[i]);
+        size += strlen(text + size) + 1;
+    }
+    return write_session_event(&(struct channel_record){&fixed.event, sizeof fixed, text, size});
+}
+
+/* The time for an event that may be a process's first, and must not come before its channel. */
+static int64_t time_in_channel(void)
+{
+    reporter_channel();
+    return platform_clock_ns();
+}
+
+void session_begin(struct traced_session *session)
+{
+    session->creating = true;
+    state_session(session, EVENT_SESSION_BEGIN, time_in_channel(), NULL);
+}
+
+void session_ready(struct traced_session *session, int64_t time_ns, const char *error)
+{
+    session->creating = false;
+    if (state_session(session, EVENT_SESSION_READY, time_ns, error))
+        session->stated_generation = reporter_generation();
+}
+
+/* For a session that was inherited or adopted, or whose record found no room. */
+static bool restate_session(struct traced_session *session)
+{
+    if (!reporter_channel())
+        return false;
+    platform_lock();
+    if (session->stated_generation != reporter_generation())
+        session_ready(session, platform_clock_ns(), NULL);
+    platform_unlock();
+    return session->stated_generation == reporter_generation();
+}
+
+bool session_keep(struct traced_session *session, const void *object)
+{
+    /* One is still there if its library was unloaded before it was released. */
+    session_released(session_take(object), platform_clock_ns());
+    if (objects_add(&sessions, object, session))
+        return true;
+    free(session);
+    return false;
+}
+
+struct traced_session *session_adopt(struct traced_session *session, const void *object)
+{
+    session->pool = 0;
+    platform_lock();
+    struct traced_session *filed = session_find(object);
+    if (!filed && objects_add(&sessions, object, session))
+        filed = session;
+    platform_unlock();
+    if (filed != session)
+        free(session);
+    return filed;
+}
+
+struct traced_session *session_find(const void *object)
+{
+    return objects_find(&sessions, object);
+}
+
+struct traced_session *session_take(const void *object)
+{
+    return objects_remove(&sessions, object);
+}
+
+void session_released(struct traced_session *session, int64_t start_ns)
+{
+    if (!session)
+        return;
+    if (session->creating && session->born_generation == reporter_generation()) {
+        session_ready(session, start_ns, "the session was released before it was initialised");
+    } else if (session->stated_generation == reporter_generation()) {
+        struct release_event fixed = {
+            .event = {.kind = EVENT_SESSION_RELEASE, .time_ns = start_ns, .key = session->key},
+            .until_ns = platform_clock_ns(),
+        };
+        write_session_event(&(struct channel_record){&fixed.event, sizeof fixed, NULL, 0});
+    }
+    free(session);
+}
+
+uint64_t pool_enter(uint64_t pool)
+{
+    uint64_t before = entered_pool;
+    entered_pool = pool;
+    return before;
+}
+
+bool pool_is_entered(void)
+{
+    return entered_pool != 0;
+}
+
+void pool_thread_started(int32_t tid)
+{
+    struct event event = {
+        .kind = EVENT_POOL_THREAD, .tid = tid, .time_ns = time_in_channel(), .key = entered_pool};
+    write_session_event(&(struct channel_record){&event, sizeof event, NULL, 0});
+}
+
+static int64_t thread_cpu_if_wanted(enum event_call call)
+{
+    /* An asynchronous run ends on another thread, whose clock says nothing of it. */
+    struct channel *channel = reporter_channel();
+    if (!channel || call == EVENT_CALL_ASYNC || channel->skip_thread_cpu)
+        return UNKNOWN;
+    return platform_thread_cpu_ns();
+}
+
+uint64_t run_begin(struct traced_session *session, enum event_call call,
+                   const struct shapes *shapes)
+{
+    if (session &&
+        (session->stated_generation == reporter_generation() || restate_session(session))) {
+        struct run_event fixed = {
+            .event = {.kind = EVENT_RUN_BEGIN, .call = call, .key = reporter_new_key()},
+            .session = session->key,
+        };
+        fixed.event.time_ns = platform_clock_ns();
+        fixed.thread_cpu_ns = thread_cpu_if_wanted(call);
+        struct channel_record record = {&fixed.event, sizeof fixed, shapes->text, shapes->size};
+        if (reporter_write(REACH_RUN_BEGIN, &record))
+            return fixed.event.key;
+    }
+    reporter_count_loss(LOSS_RUNS);
+    return 0;
+}
+
+void run_end(uint64_t key, enum event_call call, const char *error)
+{
+    if (!key)
+        return;
+    struct run_event fixed = {
+        .event = {.kind = EVENT_RUN_END, .call = call, .failed = error != NULL, .key = key},
+        .thread_cpu_ns = thread_cpu_if_wanted(call),
+    };
+    fixed.event.time_ns = platform_clock_ns();
+    struct channel_record record = {&fixed.event, sizeof fixed, error,
+                                    error ? length_up_to(error, ERROR_TEXT_MAX) : 0};
+    /* Only the bare record may use the last of the headroom. */
+    if (reporter_write(error ? REACH_SESSION : REACH_RUN_END, &record))
+        return;
+    record.text_size = 0;
+    if (!reporter_write(REACH_RUN_END, &record))
+        reporter_count_loss(LOSS_RUN_ENDS);
+}

@@ -1,0 +1,29 @@
+/* Turns a channel's records into activity. The other process can write anything there, at any
+ * time, so each record is copied out and checked before it is used. */
+#pragma once
+
+#include "hook/channel.h"
+#include "sources/activity.h"
+
+struct channel_reader {
+    /* The owner sets these, and zeroes the rest. */
+    struct channel *channel;
+    int32_t pid;
+    bool foreign_tids;   /* the process numbers its threads otherwise than the collector does */
+    int64_t earliest_ns; /* no true record is older */
+
+    /* For the owner to take and reset. */
+    int64_t lost[LOSS_KINDS], damaged;
+    char problem[256];
+    bool saw_session;
+
+    int64_t latest_ns;
+    uint32_t tails[CHANNEL_RINGS];
+    uint64_t lost_before[LOSS_KINDS];
+};
+
+/* Gives every whole record that is there now. */
+void channel_reader_drain(struct channel_reader *reader, const struct activity_sink *sink);
+
+/* True if a ring has filled since the last drain. */
+bool channel_reader_is_filling(const struct channel_reader *reader);

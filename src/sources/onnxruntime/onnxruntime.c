@@ -1,0 +1,218 @@
+#include "sources/onnxruntime/onnxruntime.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "os/clock.h"
+#include "sources/onnxruntime/channel_reader.h"
+#include "sources/onnxruntime/port.h"
+#include "sources/onnxruntime/runtime_search.h"
+
+#define WHAT "sessions"
+
+struct state {
+    struct source_context *context;
+    struct port *port;
+    struct runtime_search *search;
+    ARRAY(struct channel_reader) readers; /* one for each process */
+    int64_t opened_ns;
+    int32_t ended_pid; /* during `unwatch` */
+    bool saw_channel, saw_session;
+    struct obstacle obstacle;
+    struct error problem; /* the first that a hook met */
+};
+
+static void emit(struct state *state, enum activity_kind kind, int32_t pid, int64_t time_ns)
+{
+    const struct activity_sink *sink = &state->context->activity;
+    sink->emit(sink->context, &(struct activity){.kind = kind, .pid = pid, .time_ns = time_ns});
+}
+
+static void note_problem(struct state *state, int32_t pid, const char *why)
+{
+    if (!state->problem.text[0])
+        error_set(&state->problem, "process %d could not be hooked: %s", (int)pid, why);
+}
+
+static void note_loss(struct state *state, int32_t pid, int64_t *count, const char *what)
+{
+    if (*count)
+        recorder_note(state->context->recorder,
+                      &(struct note){NOTE_DROPPED, os_clock_ns(), pid, *count, what});
+    *count = 0;
+}
+
+static void drain(struct state *state, struct channel_reader *reader)
+{
+    static const char *const loss_names[LOSS_KINDS] = {
+        [LOSS_RUNS] = "inferences",
+        [LOSS_RUN_ENDS] = "ends of inferences",
+        [LOSS_SESSION_EVENTS] = "session events",
+    };
+    channel_reader_drain(reader, &state->context->activity);
+    for (int loss = 0; loss < LOSS_KINDS; loss++)
+        note_loss(state, reader->pid, &reader->lost[loss], loss_names[loss]);
+    note_loss(state, reader->pid, &reader->damaged, "damaged records from the hook");
+    if (reader->problem[0])
+        note_problem(state, reader->pid, reader->problem);
+    state->saw_session |= reader->saw_session;
+}
+
+/* Reads a process's channel to its end and lets it go. False if it has none. */
+static bool finish_channel(struct state *state, int32_t pid)
+{
+    for (size_t i = 0; i < state->readers.count; i++) {
+        struct channel_reader *reader = &state->readers.items[i];
+        if (reader->pid == pid) {
+            drain(state, reader);
+            port_close_channel(reader->channel);
+            ARRAY_SWAP_REMOVE(state->readers, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_arrival(void *context, const struct arrival *arrival)
+{
+    struct state *state = context;
+    struct channel *channel = arrival->channel;
+    runtime_search_stop(state->search);
+    if (!channel) {
+        note_problem(state, arrival->pid, arrival->problem.text);
+        return;
+    }
+    state->saw_channel = true;
+
+    int64_t created_ns = min_i64(max_i64(channel->created_ns, state->opened_ns), os_clock_ns());
+    if (finish_channel(state, arrival->pid))
+        emit(state, ACTIVITY_IMAGE_END, arrival->pid, created_ns);
+    else if (arrival->pid != state->ended_pid)
+        emit(state, ACTIVITY_PROCESS_START, arrival->pid, created_ns);
+
+    struct channel_reader reader = {
+        .channel = channel,
+        .pid = arrival->pid,
+        .foreign_tids = channel->pid != arrival->pid,
+        .earliest_ns = state->opened_ns,
+    };
+    if (reader.foreign_tids)
+        recorder_unavailable(state->context->recorder, "threads of some inferences",
+                             "a process runs in a PID namespace of its own",
+                             "run inferspy inside that namespace");
+    channel->skip_thread_cpu = state->context->has_switches && !reader.foreign_tids;
+    if (!ARRAY_PUSH(state->readers, reader)) {
+        note_problem(state, arrival->pid, "inferspy ran out of memory");
+        port_close_channel(channel);
+    }
+}
+
+/* Gives the one reason that fits what was seen. */
+static void explain_missing_sessions(struct state *state)
+{
+    struct obstacle reason = {0};
+    int32_t silent_pid = runtime_search_result(state->search);
+    if (state->problem.text[0]) {
+        reason.why = state->problem;
+    } else if (state->saw_session) {
+        return;
+    } else if (state->saw_channel) {
+        error_set(&reason.why, "the program loaded ONNX Runtime, but created no session");
+    } else if (state->obstacle.why.text[0]) {
+        reason = state->obstacle;
+    } else if (silent_pid) {
+        error_set(&reason.why, "process %d loaded ONNX Runtime, but the hook never reported",
+                  (int)silent_pid);
+        reason.fix = "its launcher may clear the environment or sandbox it: put `inferspy run` "
+                     "directly before the program that uses ONNX Runtime";
+    } else {
+        error_set(&reason.why, "the program did not load ONNX Runtime as a shared library or a "
+                               "Python module");
+    }
+    recorder_unavailable(state->context->recorder, state->saw_session ? "some " WHAT : WHAT,
+                         reason.why.text, reason.fix);
+}
+
+static void sample(void *opaque, const struct tick *tick)
+{
+    struct state *state = opaque;
+    if (tick->drain)
+        port_accept(state->port, take_arrival, state);
+    for (size_t i = 0; i < state->readers.count; i++) {
+        struct channel_reader *reader = &state->readers.items[i];
+        if (tick->drain || channel_reader_is_filling(reader))
+            drain(state, reader);
+    }
+    if (tick->last)
+        explain_missing_sessions(state);
+}
+
+static void watch(void *opaque, int32_t pid, int64_t since_ns)
+{
+    (void)since_ns;
+    struct state *state = opaque;
+    runtime_search_add(state->search, pid);
+}
+
+static void unwatch(void *opaque, int32_t pid)
+{
+    struct state *state = opaque;
+    runtime_search_remove(state->search, pid);
+    state->ended_pid = pid;
+    port_accept(state->port, take_arrival, state);
+    state->ended_pid = 0;
+    finish_channel(state, pid);
+}
+
+static int64_t background(void *opaque, int64_t now_ns)
+{
+    struct state *state = opaque;
+    return runtime_search_step(state->search, now_ns);
+}
+
+static void close_source(void *opaque)
+{
+    struct state *state = opaque;
+    if (!state)
+        return;
+    for (size_t i = 0; i < state->readers.count; i++)
+        port_close_channel(state->readers.items[i].channel);
+    free(state->readers.items);
+    runtime_search_destroy(state->search);
+    port_close(state->port);
+    free(state);
+}
+
+static void *open_source(struct source_context *context, struct error *error)
+{
+    struct state *state = calloc(1, sizeof *state);
+    if (!state || !(state->search = runtime_search_create())) {
+        error_no_memory(error);
+    } else if ((state->port = port_open(error)) && port_announce(state->port, error)) {
+        state->context = context;
+        state->opened_ns = os_clock_ns();
+        hook_install(context->program, &state->obstacle);
+        return state;
+    }
+    close_source(state);
+    return NULL;
+}
+
+static void probe(const struct probe_sink *sink)
+{
+    struct obstacle detail = {0};
+    bool works = hook_probe(&detail) && port_probe(&detail.why);
+    sink->report(sink->context, &(struct probe_result){"sessions and inferences", works,
+                                                       detail.why.text, detail.fix});
+}
+
+const struct source onnxruntime_source = {
+    .name = WHAT,
+    .probe = probe,
+    .open = open_source,
+    .watch = watch,
+    .unwatch = unwatch,
+    .sample = sample,
+    .background = background,
+    .close = close_source,
+};

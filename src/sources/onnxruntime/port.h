@@ -1,0 +1,40 @@
+/* The OS's part: getting the hook into a program, and taking the channels that hooks hand over. */
+#pragma once
+
+#include "hook/channel.h"
+#include "sources/source.h"
+
+/* Why there are no sessions. `why.text` is empty while nothing stands in the way. */
+struct obstacle {
+    struct error why;
+    const char *fix; /* or NULL */
+};
+
+/* Arranges for `program`, which may be NULL, to get the hook when it is launched. */
+void hook_install(const char *program, struct obstacle *obstacle);
+/* Finds and loads the hook. `detail` gets its path, or the reason. */
+bool hook_probe(struct obstacle *detail);
+
+/* True if the process has a file of ONNX Runtime's mapped. It can block. */
+bool process_maps_runtime(int32_t pid);
+
+struct port;
+
+/* A process that has called. */
+struct arrival {
+    int32_t pid;
+    struct channel *channel; /* the taker closes it; NULL if there is a problem */
+    struct error problem;
+};
+
+struct port *port_open(struct error *error);
+/* Names the port in the environment, for hooks to find. */
+bool port_announce(struct port *port, struct error *error);
+/* Gives each process that has called since the last time, oldest first. It never waits. */
+void port_accept(struct port *port, void (*take)(void *context, const struct arrival *arrival),
+                 void *context);
+void port_close_channel(struct channel *channel);
+void port_close(struct port *port);
+
+/* Makes a port and a channel's memory, to see that it can be done. */
+bool port_probe(struct error *error);
