@@ -18,11 +18,17 @@ bool os_file_close(FILE *file, const char *path, struct error *error);
 /* Removes a regular file, and leaves anything else alone. */
 void os_file_remove(const char *path);
 
+/* Renames a regular file, unless that would replace something. True if it did. */
+bool os_file_move(const char *path, const char *to);
+
 /* True if both paths exist and lead to one file. */
 bool os_file_same(const char *path, const char *other);
 
 /* The terminal's width in columns, or 0 if `stream` is no terminal that takes escape codes. */
 int os_terminal_columns(FILE *stream);
+
+/* The same for its height. */
+int os_terminal_rows(FILE *stream);
 
 /* True if this program may draw on the terminal now: it is not a background job. */
 bool os_terminal_is_ours(FILE *stream);

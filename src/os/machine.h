@@ -12,6 +12,9 @@ struct os_machine {
 
 void os_machine_describe(struct os_machine *machine);
 
+/* Call first in main. Readies the standard streams, and returns the arguments as UTF-8. */
+char **os_program_start(char **arguments);
+
 /* The folder that holds the running program, with no slash at its end. */
 bool os_program_folder(char *out, size_t capacity, struct error *error);
 

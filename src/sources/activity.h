@@ -12,6 +12,7 @@ enum activity_kind {
     ACTIVITY_PROCESS_START, /* start; text is its name, if known */
     ACTIVITY_PROCESS_END,
     ACTIVITY_IMAGE_END,    /* the process went on to another program: its sessions are gone */
+    ACTIVITY_EXEC,         /* the very moment of that: one thread is left, and text is its name */
     ACTIVITY_THREAD_START, /* start */
     ACTIVITY_THREAD_NAME,  /* text */
     ACTIVITY_THREAD_END,
@@ -23,9 +24,11 @@ enum activity_kind {
 
     /* Readings of the OS's own cumulative counters, in usage. */
     ACTIVITY_THREAD_USAGE, /* text is its name, if it was read */
-    ACTIVITY_THREADS_READ, /* all of the process's threads have just been read: others are gone */
-    ACTIVITY_PROCESS_USAGE,
-    ACTIVITY_TARGET_USAGE, /* the whole process tree, since the recording began */
+    /* All of the process's threads have just been read, so others are gone. The next reading is
+     * due at `until_ns`. */
+    ACTIVITY_THREADS_READ,
+    ACTIVITY_PROCESS_USAGE, /* text is its name, if it was read */
+    ACTIVITY_TARGET_USAGE,  /* the whole process tree, since the recording began */
 
     /* A session's key is unique among its process's live sessions, and a pool's likewise. A
      * session whose pool key is 0 has no pool. */

@@ -17,6 +17,8 @@ struct source_context {
     bool has_switches;
     /* Set by that source after it lost some: the threads' counters are then read once. */
     bool threads_need_reading;
+    /* How stale the OS's own CPU counters get. Set before the first tick. */
+    int64_t cpu_step_ns;
     /* Where the threads' times come from, in words. Set before the first tick. */
     const char *thread_source;
 };

@@ -70,6 +70,13 @@ void os_file_remove(const char *path)
         unlink(path);
 }
 
+bool os_file_move(const char *path, const char *to)
+{
+    struct stat status;
+    return lstat(to, &status) != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           rename(path, to) == 0;
+}
+
 bool os_file_same(const char *path, const char *other)
 {
     struct stat a, b;
@@ -77,13 +84,23 @@ bool os_file_same(const char *path, const char *other)
            a.st_ino == b.st_ino;
 }
 
-int os_terminal_columns(FILE *stream)
+static struct winsize terminal_size(FILE *stream)
 {
     const char *type = getenv("TERM");
     struct winsize size;
     if ((type && strcmp(type, "dumb") == 0) || ioctl(fileno(stream), TIOCGWINSZ, &size) != 0)
-        return 0;
-    return size.ws_col ? size.ws_col : 80;
+        return (struct winsize){0};
+    return size.ws_col && size.ws_row ? size : (struct winsize){.ws_col = 80, .ws_row = 24};
+}
+
+int os_terminal_columns(FILE *stream)
+{
+    return terminal_size(stream).ws_col;
+}
+
+int os_terminal_rows(FILE *stream)
+{
+    return terminal_size(stream).ws_row;
 }
 
 bool os_terminal_is_ours(FILE *stream)

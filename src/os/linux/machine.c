@@ -1,6 +1,7 @@
 #include "os/machine.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -16,6 +17,18 @@ void os_machine_describe(struct os_machine *machine)
     text_copy(machine->release, sizeof machine->release, names.release);
     text_copy(machine->architecture, sizeof machine->architecture, names.machine);
     machine->cpu_count = (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+char **os_program_start(char **arguments)
+{
+    /* Were a standard stream closed, the next file opened would receive what is printed to it. */
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+    return arguments;
 }
 
 bool os_program_folder(char *out, size_t capacity, struct error *error)

@@ -1,5 +1,6 @@
 #include "sources/linux/kernel_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "formats/scan.h"
 #include "os/machine.h"
 
 PRINTF_LIKE(1, 0) static int open_under_root(const char *format, va_list arguments)
@@ -60,4 +62,26 @@ void kernel_file_close(int *descriptor)
         close(*descriptor);
     *descriptor = -1;
     errno = cause;
+}
+
+int64_t kernel_folder_each_number(int descriptor, void (*visit)(void *context, int32_t number),
+                                  void *context)
+{
+    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    if (!folder) {
+        kernel_file_close(&descriptor);
+        return UNKNOWN;
+    }
+    int64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        int64_t number = scan_number(&name);
+        if (number == UNKNOWN || number > INT32_MAX || *name)
+            continue;
+        count++;
+        if (visit)
+            visit(context, (int32_t)number);
+    }
+    closedir(folder);
+    return count;
 }

@@ -18,3 +18,8 @@ ssize_t kernel_file_read_once(char *text, size_t capacity, const char *format, .
 
 /* Takes -1 too, and leaves -1 behind. */
 void kernel_file_close(int *descriptor);
+
+/* Calls `visit`, which may be NULL, for each entry of a folder whose name is a number, and closes
+ * the descriptor. Returns how many there are, or UNKNOWN with errno set. */
+int64_t kernel_folder_each_number(int descriptor, void (*visit)(void *context, int32_t number),
+                                  void *context);

@@ -1,0 +1,22 @@
+/* Where a live recording goes: to the analysis for the report, and to a file if one is wanted. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+
+struct capture;
+
+/* `path` may be NULL. */
+struct capture *capture_open(const char *path, bool overwrite, struct error *error);
+/* Until this says that the recording has begun, a file that it overwrites can still be put back. */
+void capture_commit(struct capture *capture);
+/* A spool_output, whose context is the capture. */
+void capture_chunk(void *capture, const uint8_t *chunk, size_t size);
+/* May be called while chunks arrive. */
+void capture_status(struct capture *capture, struct analysis_status *status);
+
+/* Both free `capture`. The first prints the report, and any failure; it is false after one. The
+ * second undoes capture_open(), and takes NULL. */
+bool capture_finish(struct capture *capture, FILE *report);
+void capture_discard(struct capture *capture);

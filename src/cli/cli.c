@@ -1,0 +1,122 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "export/display.h"
+
+PRINTF_LIKE(1, 0) static void print_error(const char *format, va_list arguments)
+{
+    char message[2048], harmless[4096];
+    vsnprintf(message, sizeof message, format, arguments);
+    display_text(harmless, sizeof harmless, message);
+    fprintf(stderr, "inferspy: %s\n", harmless);
+}
+
+int cli_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_error(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILED;
+}
+
+static void print_usage(FILE *stream, const struct command *command)
+{
+    fprintf(stream, "Usage: inferspy %s %s\n", command->name, command->arguments);
+}
+
+int cli_wrong_use(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_error(format, arguments);
+    va_end(arguments);
+    print_usage(stderr, command);
+    return EXIT_WRONG_USE;
+}
+
+static void print_option(const struct cli_option *option)
+{
+    char form[64];
+    snprintf(form, sizeof form, "%s%s%s %s", option->alias ? option->alias : "",
+             option->alias ? ", " : "    ", option->name, option->value ? option->value : "");
+    printf("  %-21s %s\n", form, option->help);
+}
+
+static void print_help(const struct cli_syntax *syntax)
+{
+    print_usage(stdout, syntax->command);
+    printf("%s\n\nOptions:\n", syntax->command->summary);
+    for (size_t i = 0; i < syntax->option_count; i++)
+        print_option(&syntax->options[i]);
+    print_option(&(struct cli_option){"--help", "-h", NULL, "show this help", NULL});
+    if (syntax->command->details)
+        printf("\n%s\n", syntax->command->details);
+}
+
+static bool is_spelled(const char *name, const char *word, size_t length)
+{
+    return name && strlen(name) == length && strncmp(name, word, length) == 0;
+}
+
+/* Reads the option at `*words`, and moves to its last word. Returns the exit status. */
+static int take_option(const struct cli_syntax *syntax, char ***words)
+{
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < syntax->option_count; i++) {
+        const struct cli_option *option = &syntax->options[i];
+        if (!is_spelled(option->name, word, length) && !is_spelled(option->alias, word, length))
+            continue;
+        const char *next = (*words)[1];
+        if (!option->value && word[length])
+            return cli_wrong_use(syntax->command, "%s takes no value", option->name);
+        if (option->value && !word[length] && (!next || strcmp(next, "--") == 0))
+            return cli_wrong_use(syntax->command, "%s needs a value: %s", word, option->value);
+        *option->found = !option->value ? option->name
+                         : word[length] ? word + length + 1
+                                        : *++*words;
+        return EXIT_FINE;
+    }
+    return cli_wrong_use(syntax->command, "%s has no option %.*s", syntax->command->name,
+                         (int)length, word);
+}
+
+bool cli_parse(const struct cli_syntax *syntax, char **words, int *status)
+{
+    char **operands = words;
+    bool options_ended = false;
+    *status = EXIT_FINE;
+    for (; *words; words++) {
+        const char *word = *words;
+        if (options_ended || word[0] != '-' || !word[1]) {
+            *operands++ = *words;
+            options_ended |= syntax->stops_at_operand;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            print_help(syntax);
+            return false;
+        } else if ((*status = take_option(syntax, &words)) != EXIT_FINE) {
+            return false;
+        }
+    }
+    *operands = NULL;
+    return true;
+}
+
+bool cli_number(const char *option, const char *text, double low, double high, double *number,
+                struct error *error)
+{
+    char *end;
+    *number = strtod(text, &end);
+    bool is_decimal = end != text && !*end && !strpbrk(text, "xX");
+    if (is_decimal && *number >= low && *number <= high)
+        return true;
+    return error_set(error, "%s takes a number from %.10g to %.10g, not '%s'", option, low, high,
+                     text);
+}

@@ -1,0 +1,65 @@
+/* Picks the command. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "os/machine.h"
+
+static const struct command *const commands[] = {
+    &run_command,
+    &report_command,
+    &export_command,
+    &doctor_command,
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("inferspy shows what each ONNX Runtime inference cost, with no change to the program.\n"
+          "\n"
+          "Usage: inferspy COMMAND [OPTION...]\n"
+          "\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n"
+          "Example:\n"
+          "  inferspy run -o app.ispy -- python app.py\n"
+          "\n"
+          "`inferspy COMMAND --help` lists a command's options. --version prints the version.\n",
+          stream);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        print_help(stderr);
+        return EXIT_WRONG_USE;
+    }
+    char **words = os_program_start(arguments) + 1;
+    const char *first = words[0];
+    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
+        puts("inferspy " INFERSPY_VERSION);
+        return EXIT_FINE;
+    }
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
+        const struct command *topic = words[1] ? find_command(words[1]) : NULL;
+        if (topic)
+            return topic->main((char *[]){"--help", NULL});
+        print_help(stdout);
+        return EXIT_FINE;
+    }
+    const struct command *command = find_command(first);
+    if (command)
+        return command->main(words + 1);
+    cli_fail("there is no command '%s'; `inferspy --help` lists them", first);
+    return EXIT_WRONG_USE;
+}

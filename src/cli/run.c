@@ -1,0 +1,136 @@
+/* inferspy run: starts a program, records it, and prints the report. */
+#include "cli/capture.h"
+#include "cli/cli.h"
+#include "cli/status_line.h"
+#include "export/report_text.h"
+#include "monitor/monitor.h"
+#include "os/child.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/thread.h"
+
+#define STATUS_PERIOD_NS NS_PER_S
+
+struct run {
+    const char *output, *force, *no_status;
+    int hz;
+    char **arguments;
+    char program[4096];
+    struct capture *capture;
+    struct monitor *monitor;
+    struct os_child *child;
+};
+
+static bool parse(struct run *run, char **words, int *status)
+{
+    const char *hz = NULL;
+    const struct cli_option options[] = {
+        {"--output", "-o", "FILE", "save the recording, to report on or export later",
+         &run->output},
+        {"--force", "-f", NULL, "overwrite FILE if it exists", &run->force},
+        {"--hz", NULL, "N", "samples a second, from 1 to 1000 (default 100)", &hz},
+        {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
+    };
+    if (!cli_parse(&(struct cli_syntax){&run_command, options, COUNT_OF(options), true}, words,
+                   status))
+        return false;
+    struct error error;
+    double rate = MONITOR_DEFAULT_HZ;
+    if (hz && !cli_number("--hz", hz, 1, MONITOR_MAX_HZ, &rate, &error))
+        *status = cli_wrong_use(&run_command, "%s", error.text);
+    else if (rate != (int)rate)
+        *status = cli_wrong_use(&run_command, "--hz takes a whole number, not '%s'", hz);
+    else if (!words[0])
+        *status = cli_wrong_use(&run_command, "run needs a command to start");
+    if (*status != EXIT_FINE)
+        return false;
+    run->hz = (int)rate;
+    run->arguments = words;
+    return true;
+}
+
+static enum os_launch launch(struct run *run, struct error *error)
+{
+    enum os_launch result =
+        os_find_program(run->arguments[0], run->program, sizeof run->program, error);
+    if (result != LAUNCH_OK)
+        return result;
+    run->capture = capture_open(run->output, run->force != NULL, error);
+    if (!run->capture)
+        return LAUNCH_FAILED;
+    run->monitor = monitor_create(
+        &(struct monitor_options){run->hz, run->program, capture_chunk, run->capture}, error);
+    if (!run->monitor)
+        return LAUNCH_FAILED;
+    result = os_child_create(run->program, run->arguments, &run->child, error);
+    if (result != LAUNCH_OK)
+        return result;
+    if (!monitor_watch(run->monitor, os_child_pid(run->child), error))
+        return LAUNCH_FAILED;
+    return os_child_start(run->child, error);
+}
+
+static struct os_ending wait_for_end(const struct run *run)
+{
+    bool shows_status = !run->no_status && os_terminal_columns(stderr) > 0;
+    struct status_line line = {0};
+    struct os_ending ending;
+    for (;;) {
+        int64_t deadline_ns = shows_status ? os_clock_ns() + STATUS_PERIOD_NS : OS_FOREVER;
+        enum os_child_state state = os_child_wait(run->child, deadline_ns, &ending);
+        if (state == CHILD_RUNNING) {
+            struct analysis_status status;
+            char text[256];
+            capture_status(run->capture, &status);
+            status_line_format(text, sizeof text, &status);
+            status_line_show(&line, text);
+            continue;
+        }
+        status_line_hide(&line);
+        if (state == CHILD_ENDED)
+            return ending;
+        os_suspend();
+    }
+}
+
+static int run_main(char **words)
+{
+    struct run run = {0};
+    int status;
+    if (!parse(&run, words, &status))
+        return status;
+
+    struct error error;
+    enum os_launch result = launch(&run, &error);
+    if (result != LAUNCH_OK) {
+        monitor_destroy(run.monitor);
+        os_child_destroy(run.child);
+        capture_discard(run.capture);
+        cli_fail("%s", error.text);
+        if (result == LAUNCH_FAILED)
+            return EXIT_RUN_FAILED;
+        return result == LAUNCH_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    }
+
+    monitor_start(run.monitor);
+    capture_commit(run.capture);
+    struct os_ending ending = wait_for_end(&run);
+    monitor_stop(run.monitor,
+                 &(struct note){.kind = ending.signal ? NOTE_TARGET_SIGNAL : NOTE_TARGET_EXIT,
+                                .value = ending.signal ? ending.signal : ending.code,
+                                .text = ending.signal_name});
+    monitor_destroy(run.monitor);
+    os_child_destroy(run.child);
+    bool captured = capture_finish(run.capture, stderr);
+    status = os_end_like(&ending);
+    return status == EXIT_FINE && !captured ? EXIT_RUN_FAILED : status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .arguments = "[-o FILE] [--hz N] -- COMMAND [ARGUMENT...]",
+    .summary = "Start a program, record it and its children, and print the report",
+    .details = "The report goes to standard error. The exit status is the program's; or 125 if\n"
+               "inferspy failed, 126 if COMMAND cannot be run, 127 if it was not found.",
+    .main = run_main,
+};

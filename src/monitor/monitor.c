@@ -1,0 +1,258 @@
+#include "monitor/monitor.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/map.h"
+#include "monitor/join.h"
+#include "monitor/schedule.h"
+#include "monitor/source_set.h"
+#include "os/clock.h"
+#include "os/machine.h"
+#include "os/thread.h"
+#include "timeline/metrics.h"
+
+/* How long an event may take from reading the clock to being seen by its source. */
+#define JOIN_DELAY_NS (50 * NS_PER_MS)
+/* With the delay and one drain, this keeps what a kill loses under a second. */
+#define FLUSH_PERIOD_NS (700 * NS_PER_MS)
+
+/* A process that has started or ended, of which the sources have yet to hear. */
+struct change {
+    int32_t pid;
+    bool ended;
+    int64_t time_ns;
+};
+
+struct monitor {
+    struct monitor_options options;
+    struct source_context context;
+    struct source_set *sources;
+    struct join *join;
+    struct spool *spool;
+    struct os_thread *sampler;
+    struct os_event *wake; /* first to start, then to stop */
+    atomic_bool stopping;
+    int32_t target_pid;
+
+    /* The sampler's own, while it runs. */
+    struct schedule schedule;
+    int64_t flush_due_ns;
+    struct map watched; /* a set of pids */
+    ARRAY(struct change) changes;
+    uint32_t cpu_track, samples_track, late_track;
+};
+
+static bool pass_to_spool(void *context, const uint8_t *chunk, size_t size)
+{
+    const struct monitor *monitor = context;
+    return spool_push(monitor->spool, chunk, size);
+}
+
+static void take_activity(void *context, const struct activity *activity)
+{
+    struct monitor *monitor = context;
+    join_add(monitor->join, activity);
+    if (activity->kind != ACTIVITY_PROCESS_START && activity->kind != ACTIVITY_PROCESS_END)
+        return;
+    bool ended = activity->kind == ACTIVITY_PROCESS_END;
+    uint64_t key = (uint64_t)activity->pid;
+    bool is_news =
+        ended || (!map_get(&monitor->watched, key) && map_put(&monitor->watched, key, monitor));
+    if (is_news &&
+        !ARRAY_PUSH(monitor->changes, (struct change){activity->pid, ended, activity->time_ns}))
+        recorder_unavailable(monitor->context.recorder, "some processes", "out of memory", "");
+}
+
+/* Sources hear of changes between their calls, never during one. Telling them may add more. */
+static void announce_changes(struct monitor *monitor)
+{
+    for (size_t i = 0; i < monitor->changes.count; i++) {
+        struct change change = monitor->changes.items[i];
+        if (change.ended) {
+            source_set_unwatch(monitor->sources, change.pid);
+            map_remove(&monitor->watched, (uint64_t)change.pid);
+        } else {
+            source_set_watch(monitor->sources, change.pid, change.time_ns);
+        }
+    }
+    monitor->changes.count = 0;
+}
+
+static void sample_own_cost(struct monitor *monitor, int64_t now_ns, int64_t cpu_ns)
+{
+    struct recorder *recorder = monitor->context.recorder;
+    recorder_sample(recorder, monitor->cpu_track, now_ns, cpu_ns);
+    recorder_sample(recorder, monitor->samples_track, now_ns, monitor->schedule.samples);
+    recorder_sample(recorder, monitor->late_track, now_ns, monitor->schedule.late_samples);
+}
+
+static void flush(struct monitor *monitor, int64_t now_ns, bool last)
+{
+    sample_own_cost(monitor, now_ns, os_own_cpu_ns());
+    int64_t wall_ns = os_wall_clock_ns() - (os_clock_ns() - now_ns);
+    recorder_flush(monitor->context.recorder, now_ns, wall_ns, last);
+    monitor->flush_due_ns = now_ns + FLUSH_PERIOD_NS;
+}
+
+static void sample_sources(struct monitor *monitor, const struct tick *tick)
+{
+    source_set_sample(monitor->sources, tick);
+    announce_changes(monitor);
+    if (tick->sample)
+        join_add(monitor->join,
+                 &(struct activity){.kind = ACTIVITY_SAMPLE, .time_ns = tick->now_ns});
+}
+
+static void run_sampler(void *argument)
+{
+    struct monitor *monitor = argument;
+    os_event_wait(monitor->wake, OS_FOREVER);
+    monitor->schedule = schedule_from(os_clock_ns(), monitor->context.sample_period_ns);
+    while (!atomic_load(&monitor->stopping)) {
+        struct tick tick = schedule_tick(&monitor->schedule, os_clock_ns());
+        sample_sources(monitor, &tick);
+        if (tick.drain) {
+            join_advance(monitor->join, tick.now_ns - JOIN_DELAY_NS);
+            if (tick.now_ns >= monitor->flush_due_ns ||
+                recorder_is_full(monitor->context.recorder)) {
+                join_checkpoint(monitor->join);
+                flush(monitor, tick.now_ns, false);
+            }
+        }
+        os_event_wait(monitor->wake, schedule_wake_ns(&monitor->schedule));
+    }
+}
+
+struct monitor *monitor_create(const struct monitor_options *options, struct error *error)
+{
+    struct monitor *monitor = calloc(1, sizeof *monitor);
+    if (monitor) {
+        monitor->options = *options;
+        monitor->wake = os_event_create();
+        monitor->context = (struct source_context){
+            .recorder = recorder_create(pass_to_spool, monitor),
+            .activity = {take_activity, monitor},
+            .sample_period_ns = NS_PER_S / options->hz,
+            .program = options->program,
+        };
+        if (monitor->wake && monitor->context.recorder &&
+            (monitor->sources = source_set_open(&monitor->context)))
+            return monitor;
+    }
+    monitor_destroy(monitor);
+    error_no_memory(error);
+    return NULL;
+}
+
+static uint32_t define_own_track(const struct monitor *monitor, enum metric metric)
+{
+    struct track_definition track = metric_track(metric, SCOPE_COLLECTOR);
+    track.resolution_ns = FLUSH_PERIOD_NS;
+    track.source = "inferspy";
+    return recorder_track(monitor->context.recorder, &track);
+}
+
+static uint32_t define_recording(const struct monitor *monitor, uint32_t id, int64_t start_ns)
+{
+    struct os_machine machine;
+    os_machine_describe(&machine);
+    const struct recording_definition recording = {
+        .version = INFERSPY_VERSION,
+        .os = machine.os,
+        .os_release = machine.release,
+        .architecture = machine.architecture,
+        .cpu_count = machine.cpu_count,
+        .start_ns = start_ns,
+        .hz = monitor->options.hz,
+        .target_pid = monitor->target_pid,
+        .thread_source = monitor->context.thread_source,
+    };
+    return recorder_define(
+        monitor->context.recorder,
+        &(struct definition){.kind = DEFINITION_RECORDING, .id = id, .recording = recording});
+}
+
+bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error)
+{
+    int64_t start_ns = os_clock_ns();
+    monitor->target_pid = pid;
+    monitor->join = join_create(&monitor->context, start_ns);
+    monitor->spool = spool_start(monitor->options.output, monitor->options.output_context);
+    if (monitor->join && monitor->spool)
+        monitor->sampler = os_thread_start("sampler", run_sampler, monitor);
+    if (!monitor->sampler)
+        return error_set(error, "cannot start the sampler: out of memory or threads");
+
+    /* Defined before any track, so that a reader knows the start when it meets them. */
+    uint32_t recording = define_recording(monitor, 0, start_ns);
+    monitor->cpu_track = define_own_track(monitor, METRIC_CPU_TIME);
+    monitor->samples_track = define_own_track(monitor, METRIC_SAMPLES);
+    monitor->late_track = define_own_track(monitor, METRIC_LATE_SAMPLES);
+    sample_own_cost(monitor, start_ns, os_own_cpu_ns());
+    take_activity(monitor, &(struct activity){
+                               .kind = ACTIVITY_PROCESS_START, .pid = pid, .time_ns = start_ns});
+    announce_changes(monitor);
+    define_recording(monitor, recording, start_ns);
+    return true;
+}
+
+void monitor_start(struct monitor *monitor)
+{
+    source_set_start_background(monitor->sources);
+    os_event_signal(monitor->wake);
+}
+
+static void stop_sampler(struct monitor *monitor)
+{
+    if (!monitor->sampler)
+        return;
+    atomic_store(&monitor->stopping, true);
+    os_event_signal(monitor->wake);
+    os_thread_join(monitor->sampler);
+    monitor->sampler = NULL;
+}
+
+void monitor_stop(struct monitor *monitor, const struct note *ending)
+{
+    stop_sampler(monitor);
+    source_set_stop_background(monitor->sources);
+    int64_t now_ns = os_clock_ns();
+    monitor->schedule.samples++;
+    sample_sources(monitor, &(struct tick){now_ns, .sample = true, .drain = true, .last = true});
+    join_finish(monitor->join, now_ns);
+    monitor->join = NULL;
+
+    struct note note = *ending;
+    note.time_ns = now_ns;
+    note.pid = monitor->target_pid;
+    recorder_note(monitor->context.recorder, &note);
+    flush(monitor, now_ns, true);
+    spool_finish(monitor->spool);
+    monitor->spool = NULL;
+}
+
+void monitor_destroy(struct monitor *monitor)
+{
+    if (!monitor)
+        return;
+    stop_sampler(monitor);
+    source_set_close(monitor->sources);
+    join_finish(monitor->join, 0);
+    spool_finish(monitor->spool);
+    recorder_destroy(monitor->context.recorder);
+    os_event_destroy(monitor->wake);
+    map_free(&monitor->watched);
+    free(monitor->changes.items);
+    free(monitor);
+}
+
+void monitor_probe(const struct probe_sink *sink)
+{
+    size_t count;
+    const struct source *const *sources = sources_of_this_os(&count);
+    for (size_t i = 0; i < count; i++)
+        if (sources[i]->probe)
+            sources[i]->probe(sink);
+}

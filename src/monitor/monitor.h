@@ -1,0 +1,32 @@
+/* Runs the sources on one clock, and turns what they see into chunks of a recording. */
+#pragma once
+
+#include "base/error.h"
+#include "monitor/spool.h"
+#include "sources/source.h"
+
+#define MONITOR_DEFAULT_HZ 100
+#define MONITOR_MAX_HZ 1000
+
+struct monitor_options {
+    int hz;
+    const char *program;  /* the file that is about to be launched */
+    spool_output *output; /* takes each chunk, on a thread of the monitor's */
+    void *output_context;
+};
+
+struct monitor;
+
+/* Opens the sources, which may change the environment for the program to come. Starts no thread. */
+struct monitor *monitor_create(const struct monitor_options *options, struct error *error);
+/* Begins the recording, with the target held before its first instruction. */
+bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error);
+/* Begins to sample, once the target is running. */
+void monitor_start(struct monitor *monitor);
+/* Takes the last sample, and passes on the last chunk. `ending` says how the target ended. */
+void monitor_stop(struct monitor *monitor, const struct note *ending);
+/* Takes NULL. */
+void monitor_destroy(struct monitor *monitor);
+
+/* Tries each source for real. */
+void monitor_probe(const struct probe_sink *sink);

@@ -1,0 +1,15 @@
+/* Follows each session from its creation to its release. */
+#pragma once
+
+#include "monitor/state.h"
+
+/* These two keep `queued->facts`. */
+void session_begin(struct join *join, struct process *process, struct queued *queued);
+void session_ready(struct join *join, struct process *process, struct queued *queued);
+void session_release(struct join *join, struct process *process, const struct activity *activity);
+
+/* One of its runs has been recorded. That frees a session that waited for it to be released. */
+void session_run_recorded(struct join *join, struct session *session);
+
+/* Ends all of a process's sessions and pools, once its runs are recorded. */
+void sessions_end(struct join *join, struct process *process);

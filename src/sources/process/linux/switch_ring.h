@@ -1,0 +1,19 @@
+/* One CPU's perf ring of context switches, forks, exits and renames, read as activity. */
+#pragma once
+
+#include "sources/source.h"
+
+struct switch_ring {
+    int descriptor;
+    void *mapping;
+    size_t mapping_bytes;
+    int64_t latest_ns; /* of the last record read */
+};
+
+/* Follows the thread, and all that it starts, on one CPU. False with errno set. */
+bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t data_pages);
+void switch_ring_close(struct switch_ring *ring);
+
+/* True when it should not wait for the next regular drain. Makes no system call. */
+bool switch_ring_is_filling(const struct switch_ring *ring);
+void switch_ring_drain(struct switch_ring *ring, struct source_context *context);
