@@ -244,8 +244,10 @@ static struct cgroup *cgroup_create(struct error *error)
         return NULL;
     }
     cgroup->membership_file = -1;
-    for (size_t i = 0; i < COUNT_OF(cgroup->controllers); i++)
+    for (size_t i = 0; i < COUNT_OF(cgroup->controllers); i++) {
+        cgroup->controllers[i].level = NO_LEVEL;
         cgroup->controllers[i].usage = cgroup->controllers[i].stat = -1;
+    }
     return cgroup;
 }
 

@@ -12,7 +12,7 @@
 #include "sources/system/meter.h"
 
 /* The cost of /proc/stat grows with the CPUs, so each this many more slow its lane by one step. */
-#define CPUS_A_STEP 16
+#define CPUS_A_STEP 32
 #define SLOWEST_CPU_LANE_NS NS_PER_S
 
 static const char mount_fix[] =
@@ -119,7 +119,7 @@ static const struct part {
                  uint32_t *tracks);
     const char *lack, *lack_fix; /* for when `read` finds nothing */
 } parts[PARTS] = {
-    [PART_CPU] = {"system CPU", "/proc/stat", 100 * NS_PER_MS, read_cpus, "has no CPU times",
+    [PART_CPU] = {"system CPU", "/proc/stat", 200 * NS_PER_MS, read_cpus, "has no CPU times",
                   mount_fix},
     [PART_MEMORY] = {"system memory", "/proc/meminfo", 500 * NS_PER_MS, read_memory,
                      "lacks MemTotal or MemAvailable", mount_fix},
