@@ -4,12 +4,6 @@
 #include "hook/reporter.h"
 
 const char *const ort_api_side_doors[] = {
-    "OrtSessionOptionsAppendExecutionProvider_CUDA",
-    "OrtSessionOptionsAppendExecutionProvider_Tensorrt",
-    "OrtSessionOptionsAppendExecutionProvider_ROCM",
-    "OrtSessionOptionsAppendExecutionProvider_MIGraphX",
-    "OrtSessionOptionsAppendExecutionProvider_OpenVINO",
-    "OrtSessionOptionsAppendExecutionProvider_Dnnl",
     "OrtSessionOptionsAppendExecutionProvider_DML",
     "OrtSessionOptionsAppendExecutionProvider_ACL",
     "OrtSessionOptionsAppendExecutionProvider_ArmNN",

@@ -6,6 +6,8 @@
 #include "hook/ort_wrappers.h"
 
 #define PROVIDER_SUFFIX "ExecutionProvider"
+/* A provider that has a library of its own, such as CUDA, is loaded when it is first added. */
+#define PROVIDER_LIBRARY_ENTRY "GetProvider"
 #define ORT_PARALLEL 1
 
 /* Mirrors an OrtSessionOptions or an OrtThreadingOptions. */
@@ -44,7 +46,8 @@ void options_describe(const struct runtime *runtime, const void *options,
         session->threads.spinning = runtime->global_threads.spinning;
     }
     /* With none seen, "CPU" would be a guess if some could have come another way. */
-    if (!asked->providers[0] && (asked->runtime_picks_providers || runtime->has_side_doors))
+    if (!asked->providers[0] && (asked->runtime_picks_providers || runtime->has_side_doors ||
+                                 platform_find_symbol(PROVIDER_LIBRARY_ENTRY)))
         return;
     copy_text(session->providers, sizeof session->providers, asked->providers);
     providers_add(session->providers, "CPU" PROVIDER_SUFFIX);

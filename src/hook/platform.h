@@ -24,8 +24,8 @@ void platform_channel_close(struct channel *channel);
 bool platform_patch(void *address, uintptr_t value);
 /* True if the address can be read, and lies in a loaded library. */
 bool platform_is_loaded(const void *address);
-/* The address of a function or variable that the Python interpreter exports, or 0. */
-uintptr_t platform_python_symbol(const char *name);
+/* The address of a function or variable that any loaded image exports, or 0. */
+uintptr_t platform_find_symbol(const char *name);
 
 /* A path as ONNX Runtime takes it on this OS, as terminated text. One too long loses its start. */
 void platform_path_text(char *out, size_t capacity, const void *path);

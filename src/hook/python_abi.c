@@ -8,10 +8,10 @@ bool python_abi_load(void)
 {
     bool complete = true;
 #define LOAD_FUNCTION(result, name, ...)                                                           \
-    py.name = (result(*)(__VA_ARGS__))platform_python_symbol(#name);                               \
+    py.name = (result(*)(__VA_ARGS__))platform_find_symbol(#name);                                 \
     complete &= py.name != NULL;
 #define LOAD_TYPE(name)                                                                            \
-    py.name = (py_object *)platform_python_symbol(#name);                                          \
+    py.name = (py_object *)platform_find_symbol(#name);                                            \
     complete &= py.name != NULL;
     PYTHON_FUNCTIONS(LOAD_FUNCTION)
     PYTHON_TYPES(LOAD_TYPE)

@@ -172,7 +172,7 @@ uintptr_t images_next_symbol(const char *name)
     return search.address;
 }
 
-uintptr_t platform_python_symbol(const char *name)
+uintptr_t platform_find_symbol(const char *name)
 {
     struct symbol_search search = {.name = name};
     images_visit(exports_symbol, &search);

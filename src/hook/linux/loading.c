@@ -39,8 +39,6 @@ static bool inspect(const struct image *image, void *unused)
     return false;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): others chose the names */
-
 /*
  * Every library's start-up code calls this profiling hook if anyone defines it: after relocation,
  * before its constructors, and under the loader's lock. Wrapping dlopen instead would change where
@@ -60,8 +58,6 @@ const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }
-
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 __attribute__((constructor)) static void start(void)
 {

@@ -10,7 +10,6 @@
 #include "hook/trace.h"
 
 /* What pthread_atfork calls in glibc. It is weak so that the hook still loads under musl. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                              void *library) __attribute__((weak));
 

@@ -1,0 +1,202 @@
+/* Uses ONNX Runtime in rarer ways: corner_cases CASE MODEL LIBRARY [LIBRARY]. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <onnxruntime_c_api.h>
+
+#define FLOOD_THREADS 4
+
+struct runtime {
+    void *library;
+    const OrtApi *api;
+    OrtEnv *env;
+    OrtSessionOptions *options;
+    OrtSession *session;
+    long runs;
+};
+
+static void require(int condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "failed: %s\n", what);
+        exit(1);
+    }
+}
+
+#define CALL(runtime, function, ...) require(!(runtime)->api->function(__VA_ARGS__), #function)
+
+static struct runtime load(const char *path, uint32_t version)
+{
+    struct runtime runtime = {.library = dlopen(path, RTLD_NOW), .runs = 1};
+    require(runtime.library != NULL, "dlopen");
+    const OrtApiBase *(*get_base)(void) = dlsym(runtime.library, "OrtGetApiBase");
+    runtime.api = get_base()->GetApi(version);
+    CALL(&runtime, CreateEnv, ORT_LOGGING_LEVEL_FATAL, "host", &runtime.env);
+    CALL(&runtime, CreateSessionOptions, &runtime.options);
+    CALL(&runtime, SetIntraOpNumThreads, runtime.options, 1);
+    return runtime;
+}
+
+static void create(struct runtime *runtime, const char *model)
+{
+    CALL(runtime, CreateSession, runtime->env, model, runtime->options, &runtime->session);
+}
+
+static void *run(void *argument)
+{
+    const struct runtime *runtime = argument;
+    const int64_t shape[] = {1, 64};
+    float numbers[64] = {0};
+    const char *input_name = "x", *output_name = "y";
+    OrtMemoryInfo *memory = NULL;
+    OrtValue *input = NULL, *output = NULL;
+    CALL(runtime, CreateCpuMemoryInfo, OrtDeviceAllocator, OrtMemTypeDefault, &memory);
+    CALL(runtime, CreateTensorWithDataAsOrtValue, memory, numbers, sizeof numbers, shape, 2,
+         ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input);
+    for (long i = 0; i < runtime->runs; i++)
+        CALL(runtime, Run, runtime->session, NULL, &input_name, (const OrtValue **)&input, 1,
+             &output_name, 1, &output);
+    runtime->api->ReleaseValue(output);
+    runtime->api->ReleaseValue(input);
+    runtime->api->ReleaseMemoryInfo(memory);
+    return NULL;
+}
+
+static void unload(struct runtime *runtime)
+{
+    runtime->api->ReleaseSession(runtime->session);
+    runtime->api->ReleaseSessionOptions(runtime->options);
+    runtime->api->ReleaseEnv(runtime->env);
+    dlclose(runtime->library);
+}
+
+static void use_once(const char *model, const char *library)
+{
+    struct runtime runtime = load(library, 20);
+    create(&runtime, model);
+    run(&runtime);
+    unload(&runtime);
+}
+
+static void use_two_libraries(const char *model, char **libraries)
+{
+    struct runtime first = load(libraries[0], 20), second = load(libraries[1], 20);
+    create(&first, model);
+    create(&second, model);
+    run(&first);
+    run(&second);
+    run(&first);
+}
+
+static void clone_options(const char *model, const char *library)
+{
+    struct runtime runtime = load(library, 20);
+    OrtSessionOptions *original = runtime.options;
+    CALL(&runtime, SetSessionExecutionMode, original, ORT_PARALLEL);
+    CALL(&runtime, SetInterOpNumThreads, original, 3);
+    CALL(&runtime, SessionOptionsAppendExecutionProvider, original, "AZURE", NULL, NULL, 0);
+    require(runtime.api->SessionOptionsAppendExecutionProvider(original, "none", NULL, NULL, 0) !=
+                NULL,
+            "refusing an unknown provider");
+    CALL(&runtime, CloneSessionOptions, original, &runtime.options);
+    runtime.api->ReleaseSessionOptions(original);
+    create(&runtime, model);
+    CALL(&runtime, CreateSessionOptions, &runtime.options);
+    create(&runtime, model);
+}
+
+#if ORT_API_VERSION >= 22
+static void use_newer_calls(const char *model, const char *library)
+{
+    struct runtime runtime = load(library, 22);
+    const OrtModelEditorApi *editor = runtime.api->GetModelEditorApi();
+    require(
+        !editor->CreateModelEditorSession(runtime.env, model, runtime.options, &runtime.session),
+        "CreateModelEditorSession");
+    require(!editor->FinalizeModelEditorSession(runtime.session, runtime.options, NULL),
+            "FinalizeModelEditorSession");
+    run(&runtime);
+
+    const OrtEpDevice *const *devices = NULL;
+    size_t count = 0;
+    CALL(&runtime, GetEpDevices, runtime.env, &devices, &count);
+    CALL(&runtime, SessionOptionsAppendExecutionProvider_V2, runtime.options, runtime.env, devices,
+         1, NULL, NULL, 0);
+    create(&runtime, model);
+    puts(runtime.api->EpDevice_EpName(devices[0]));
+}
+#endif
+
+/* The parent, which is inferspy, is stopped meanwhile. */
+static void flood(const char *model, const char *library, long runs)
+{
+    require(kill(getppid(), SIGSTOP) == 0, "kill");
+    struct runtime runtime = load(library, 20);
+    create(&runtime, model);
+    runtime.runs = runs / FLOOD_THREADS;
+    pthread_t threads[FLOOD_THREADS];
+    for (int i = 0; i < FLOOD_THREADS; i++)
+        require(pthread_create(&threads[i], NULL, run, &runtime) == 0, "pthread_create");
+    for (int i = 0; i < FLOOD_THREADS; i++)
+        pthread_join(threads[i], NULL);
+    unload(&runtime);
+}
+
+static void resume_parent(void)
+{
+    kill(getppid(), SIGCONT);
+}
+
+static void close_descriptors(const char *model, const char *library)
+{
+    struct runtime runtime = load(library, 20);
+    for (int descriptor = 3; descriptor < 1024; descriptor++)
+        close(descriptor);
+    clearenv();
+    create(&runtime, model);
+    run(&runtime);
+    errno = EDOM;
+    run(&runtime);
+    printf("errno %d\n", errno);
+}
+
+int main(int count, char **words)
+{
+    require(count >= 4, "usage");
+    const char *name = words[1], *model = words[2], *library = words[3];
+    if (strcmp(name, "once") == 0) {
+        use_once(model, library);
+    } else if (strcmp(name, "reload") == 0) {
+        for (int i = 0; i < 6; i++)
+            use_once(model, library);
+    } else if (strcmp(name, "two-libraries") == 0) {
+        use_two_libraries(model, words + 3);
+    } else if (strcmp(name, "clone-options") == 0) {
+        clone_options(model, library);
+#if ORT_API_VERSION >= 22
+    } else if (strcmp(name, "newer-calls") == 0) {
+        use_newer_calls(model, library);
+#endif
+    } else if (strcmp(name, "flood") == 0) {
+        atexit(resume_parent);
+        flood(model, library, strtol(words[4], NULL, 10));
+    } else if (strcmp(name, "close-descriptors") == 0) {
+        close_descriptors(model, library);
+    } else if (strcmp(name, "exec") == 0) {
+        struct runtime runtime = load(library, 20);
+        create(&runtime, model);
+        run(&runtime);
+        execl(words[0], words[0], "once", model, library, NULL);
+        require(0, "execl");
+    } else {
+        require(0, name);
+    }
+    return 0;
+}
