@@ -7,7 +7,7 @@
 #include "os/machine.h"
 
 #define VERDICT_COLUMNS 5
-#define WHAT_COLUMNS 22
+#define WHAT_COLUMNS 25
 
 struct checks {
     struct json *json; /* NULL for text */

@@ -21,9 +21,11 @@
 /* A process that has started or ended, of which the sources have yet to hear. */
 struct change {
     int32_t pid;
-    bool ended;
+    bool ended, gone;
     int64_t time_ns;
 };
+
+static char is_alive, has_ended;
 
 struct monitor {
     struct monitor_options options;
@@ -39,7 +41,7 @@ struct monitor {
     /* The sampler's own, while it runs. */
     struct schedule schedule;
     int64_t flush_due_ns;
-    struct map watched; /* a set of pids */
+    struct map known; /* by pid: &is_alive or &has_ended */
     ARRAY(struct change) changes;
     uint32_t cpu_track, samples_track, late_track;
 };
@@ -50,19 +52,28 @@ static bool pass_to_spool(void *context, const uint8_t *chunk, size_t size)
     return spool_push(monitor->spool, chunk, size);
 }
 
+static void note_change(struct monitor *monitor, const struct activity *activity)
+{
+    bool ended = activity->kind == ACTIVITY_PROCESS_END;
+    struct change change = {activity->pid, ended, ended && !activity->lingers, activity->time_ns};
+    if (!map_put(&monitor->known, (uint64_t)activity->pid, ended ? &has_ended : &is_alive) ||
+        !ARRAY_PUSH(monitor->changes, change))
+        recorder_unavailable(monitor->context.recorder, "some processes", "out of memory", "");
+}
+
 static void take_activity(void *context, const struct activity *activity)
 {
     struct monitor *monitor = context;
+    if (activity->kind == ACTIVITY_PROCESS_START) {
+        const void *life = map_get(&monitor->known, (uint64_t)activity->pid);
+        if (life == &has_ended)
+            return;
+        if (!life)
+            note_change(monitor, activity);
+    } else if (activity->kind == ACTIVITY_PROCESS_END) {
+        note_change(monitor, activity);
+    }
     join_add(monitor->join, activity);
-    if (activity->kind != ACTIVITY_PROCESS_START && activity->kind != ACTIVITY_PROCESS_END)
-        return;
-    bool ended = activity->kind == ACTIVITY_PROCESS_END;
-    uint64_t key = (uint64_t)activity->pid;
-    bool is_news =
-        ended || (!map_get(&monitor->watched, key) && map_put(&monitor->watched, key, monitor));
-    if (is_news &&
-        !ARRAY_PUSH(monitor->changes, (struct change){activity->pid, ended, activity->time_ns}))
-        recorder_unavailable(monitor->context.recorder, "some processes", "out of memory", "");
 }
 
 /* Sources hear of changes between their calls, never during one. Telling them may add more. */
@@ -70,12 +81,12 @@ static void announce_changes(struct monitor *monitor)
 {
     for (size_t i = 0; i < monitor->changes.count; i++) {
         struct change change = monitor->changes.items[i];
-        if (change.ended) {
+        if (change.ended)
             source_set_unwatch(monitor->sources, change.pid);
-            map_remove(&monitor->watched, (uint64_t)change.pid);
-        } else {
+        else
             source_set_watch(monitor->sources, change.pid, change.time_ns);
-        }
+        if (change.gone)
+            map_remove(&monitor->known, (uint64_t)change.pid);
     }
     monitor->changes.count = 0;
 }
@@ -243,7 +254,7 @@ void monitor_destroy(struct monitor *monitor)
     spool_finish(monitor->spool);
     recorder_destroy(monitor->context.recorder);
     os_event_destroy(monitor->wake);
-    map_free(&monitor->watched);
+    map_free(&monitor->known);
     free(monitor->changes.items);
     free(monitor);
 }

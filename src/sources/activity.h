@@ -8,7 +8,8 @@
 
 enum activity_kind {
     /* Any source may give PROCESS_START for a process that it meets; repeats are ignored. Only
-     * the process source gives PROCESS_END, once for each process that it was told to watch. */
+     * the process source gives PROCESS_END, for each process that it was told to watch. A zombie
+     * `lingers`, and gets a second PROCESS_END when it is gone and its pid can be used again. */
     ACTIVITY_PROCESS_START, /* start; text is its name, if known */
     ACTIVITY_PROCESS_END,
     ACTIVITY_IMAGE_END,    /* the process went on to another program: its sessions are gone */
@@ -72,6 +73,7 @@ struct activity {
             bool failed;
         } run;
         int64_t until_ns;
+        bool lingers;
     };
 };
 

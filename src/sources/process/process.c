@@ -57,11 +57,13 @@ static void emit(const struct processes *all, const struct activity *activity)
     all->context->activity.emit(all->context->activity.context, activity);
 }
 
-static void emit_end(const struct processes *all, int32_t pid)
+static void emit_end(const struct processes *all, int32_t pid, enum process_life life)
 {
     /* The clock is read afresh, so that all that the process did comes before its end. */
-    emit(all,
-         &(struct activity){.kind = ACTIVITY_PROCESS_END, .pid = pid, .time_ns = os_clock_ns()});
+    emit(all, &(struct activity){.kind = ACTIVITY_PROCESS_END,
+                                 .pid = pid,
+                                 .time_ns = os_clock_ns(),
+                                 .lingers = life == PROCESS_ZOMBIE});
 }
 
 static void *open_processes(struct source_context *context, struct error *error)
@@ -99,7 +101,7 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
     if (!process || !ARRAY_PUSH(all->list, process)) {
         process_reader_close(reader);
         free(process);
-        emit_end(all, pid);
+        emit_end(all, pid, PROCESS_GONE);
         return;
     }
     process->pid = pid;
@@ -149,18 +151,17 @@ static void record(const struct processes *all, struct watched *process, enum re
 static void read_process(const struct processes *all, struct watched *process,
                          enum reading_parts parts, int64_t now_ns)
 {
-    bool was_alive = process->life == PROCESS_ALIVE;
+    enum process_life before = process->life;
     parts = process->was_read ? parts : READ_ALL;
     process->life = process_reader_read(process->reader, parts, &process->reading);
-    if (!was_alive)
-        return;
-    if (process->life != PROCESS_GONE)
+    if (before == PROCESS_ALIVE && process->life != PROCESS_GONE)
         record(all, process, process->life == PROCESS_ZOMBIE ? READ_ALL : parts, now_ns);
     process->was_read = true;
-    if (process->life != PROCESS_ALIVE) {
+    if (process->life == before)
+        return;
+    if (before == PROCESS_ALIVE)
         track_set_retire(&process->tracks, now_ns);
-        emit_end(all, process->pid);
-    }
+    emit_end(all, process->pid, process->life);
 }
 
 static int64_t with_descendants(const struct watched *process, enum metric metric)

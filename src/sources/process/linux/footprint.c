@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/array.h"
 #include "formats/scan.h"
@@ -93,6 +94,13 @@ static void read_all(struct footprint *footprint, enum metric metric, int64_t (*
     track_set_put(&footprint->target, metric, period_ns, now_ns, sum);
 }
 
+static int64_t thread_cpu_ns(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 static int64_t background(void *state, int64_t now_ns)
 {
     struct footprint *footprint = state;
@@ -100,10 +108,10 @@ static int64_t background(void *state, int64_t now_ns)
         return footprint->pss_due_ns = now_ns + FIRST_READING_NS;
     read_all(footprint, METRIC_HANDLES, count_descriptors, PERIOD_NS, now_ns);
     if (now_ns >= footprint->pss_due_ns) {
-        int64_t began_ns = os_clock_ns();
+        int64_t began_ns = thread_cpu_ns();
         read_all(footprint, METRIC_PSS, read_pss, footprint->pss_period_ns, now_ns);
-        int64_t fair_ns = min_i64((os_clock_ns() - began_ns) * PSS_DUTY, SLOWEST_PSS_PERIOD_NS);
-        /* It at most doubles, so that one read that was preempted does not set the pace. */
+        int64_t fair_ns = min_i64((thread_cpu_ns() - began_ns) * PSS_DUTY, SLOWEST_PSS_PERIOD_NS);
+        /* It at most doubles, so that one read with cold caches does not set the pace. */
         footprint->pss_period_ns =
             min_i64(2 * footprint->pss_period_ns, max_i64(1, fair_ns / PERIOD_NS) * PERIOD_NS);
         footprint->pss_due_ns = now_ns + footprint->pss_period_ns;
