@@ -11,7 +11,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", "-isystem", ".deps/headers-new"]
+STANDALONE_FLAGS = ["-D_GNU_SOURCE=", "-Isrc", "-isystem", ".deps/headers-new"]
+EXTRA_ARGUMENTS = [
+    f"--extra-arg={argument}"
+    for argument in [
+        # CMake's flags are GCC's, and clang does not know them all.
+        "-Wno-unknown-warning-option",
+        # Nearly all the time goes to the few functions whose paths exhaust this budget.
+        *["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=40000"],
+    ]
+]
 
 
 def main(build: str, files: list[str]) -> int:
@@ -23,8 +32,7 @@ def main(build: str, files: list[str]) -> int:
         flags = (
             ["-p", build] if Path(file).resolve() in built else ["--", standard, *STANDALONE_FLAGS]
         )
-        # CMake's flags are GCC's, and clang does not know them all.
-        command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", file, *flags]
+        command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, file, *flags]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
             print(result.stdout or result.stderr, end="", flush=True)

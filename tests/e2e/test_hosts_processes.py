@@ -21,16 +21,19 @@ c_and_python = pytest.mark.parametrize("language", ["c", "python"])
 
 
 @c_and_python
-def test_concurrent_runs_share_the_pool(record, host, models, context_switches, language):
+@pytest.mark.parametrize("perf", [True, False], ids=["perf", "perf-denied"])
+def test_concurrent_runs_share_the_pool(
+    record, host, models, context_switches, deny_perf, language, perf
+):
     command = [*host(language), models / "heavy.onnx", "file", "concurrent"]
-    recording = record_unchanged(record, *command)
+    recording = record_unchanged(record, *command, under=[] if perf else [deny_perf])
     model = recording.model("heavy.onnx")
     assert counts(model) == (1, 80, 0, 0)
     (session,) = sessions(recording)
     runs = spans(recording, session, "inference")
     assert list(Counter(run["tid"] for run in runs).values()) == [20] * 4
     assert {run["inputs"] for run in runs} == {"x[256,256]"}
-    assert model["attribution"] == ("shared" if context_switches else "estimated")
+    assert model["attribution"] == ("shared" if perf and context_switches else "estimated")
     # Were the pool's time counted once for each overlapping run, this would be far exceeded.
     in_runs_s = model["cpu_ms_per_inference"] * 80 / 1000
     assert 0 < in_runs_s <= recording.report["process"]["cpu_seconds"] * 1.1
