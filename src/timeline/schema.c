@@ -43,9 +43,11 @@ const char *note_kind_name(int64_t kind)
 }
 
 /* A field's place in its table is its place in the file. */
+#define OFFSET(kind, name)                                                                         \
+    (offsetof(struct definition, kind) + offsetof(struct kind##_definition, name))
 #define FIELD(kind, name, is_text, value_name)                                                     \
     {                                                                                              \
-#name, is_text, offsetof(struct definition, kind.name), value_name                         \
+#name, is_text, OFFSET(kind, name), value_name                                             \
     }
 #define NUMBER(kind, name) FIELD(kind, name, false, NULL)
 #define TEXT(kind, name) FIELD(kind, name, true, NULL)

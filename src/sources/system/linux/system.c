@@ -46,11 +46,12 @@ struct system {
 
 static struct cpu *cpu_numbered(struct system *system, size_t number)
 {
-    while (system->cpus.count <= number) {
-        struct cpu cpu = {0};
-        snprintf(cpu.name, sizeof cpu.name, "%u", (uint16_t)system->cpus.count);
-        if (!ARRAY_PUSH(system->cpus, cpu))
-            return NULL;
+    if (!ARRAY_RESERVE(system->cpus, number + 1) || !system->cpus.items)
+        return NULL;
+    for (; system->cpus.count <= number; system->cpus.count++) {
+        struct cpu *cpu = &system->cpus.items[system->cpus.count];
+        *cpu = (struct cpu){0};
+        snprintf(cpu->name, sizeof cpu->name, "%u", (uint16_t)system->cpus.count);
     }
     return &system->cpus.items[number];
 }
@@ -72,7 +73,7 @@ static bool read_cpus(struct system *system, const char *text, struct reading *r
             meter_add(reading, &cpu->track, METRIC_CPU_TIME, line.busy_ns);
         }
     }
-    for (size_t i = 0; i < system->cpus.count; i++) {
+    for (size_t i = 0; system->cpus.items && i < system->cpus.count; i++) {
         if (!system->cpus.items[i].online)
             meter_end(reading, &system->cpus.items[i].track);
         system->cpus.items[i].online = false;
