@@ -70,8 +70,10 @@ static bool check(struct analysis *analysis, bool succeeded)
 static bool on_chunk(void *context, const struct chunk_times *times)
 {
     struct analysis *analysis = context;
-    range_take_chunk(&analysis->summary.range, times);
-    return !analysis->out_of_memory;
+    struct summary *summary = &analysis->summary;
+    range_take_chunk(&summary->range, times);
+    return !analysis->out_of_memory &&
+           check(analysis, tasks_advance(&summary->tasks, summary->range.end_ns));
 }
 
 static bool define_recording(struct analysis *analysis, const struct definition *definition)
@@ -380,7 +382,7 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
                                       struct error *error)
 {
     struct summary *summary = &analysis->summary;
-    if (analysis->out_of_memory) {
+    if (analysis->out_of_memory || !tasks_finish(&summary->tasks)) {
         error_no_memory(error);
         return NULL;
     }
@@ -388,7 +390,8 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
         return NULL;
     summary->losses = *losses;
     summary->duration_ns = range_duration_ns(&summary->range);
-    tasks_finish(&summary->tasks);
+    /* The target's waiting time is the sum of its threads', even if none of them ever waited. */
+    summary->tasks.threads_have[METRIC_CPU_WAIT] |= summary->target[METRIC_CPU_WAIT].known;
     models_finish(&summary->models);
     return summary;
 }

@@ -4,6 +4,7 @@
 
 /* A counter that moves in steps is off by up to one step, so a window of 20 is within 5%. */
 #define STEPS_IN_WINDOW 20
+#define FEWEST_STEPS_FOR_A_RATE 4
 /* Shorter windows would show the jitter between reading a value and reading the clock. */
 #define SHORTEST_WINDOW_NS (9 * NS_PER_MS)
 /* Neighbours further apart than two readings and this have a gap between them. */
@@ -22,6 +23,8 @@ double measure_last(const struct measure *measure)
 
 struct spread measure_spread(const struct measure *measure, double scale)
 {
+    if (measure->covered_ns < FEWEST_STEPS_FOR_A_RATE * measure->step_ns)
+        return (struct spread){NAN, NAN, NAN};
     double mean = measure->covered_ns > 0 ? measure->total / measure->covered_ns
                   : measure->has_extremes ? measure->last
                                           : NAN;
@@ -48,8 +51,8 @@ void series_describe(struct series *series, const struct track_definition *track
 {
     series->is_counter = track->kind == TRACK_COUNTER;
     series->resolution_ns = clamp_period(track->resolution_ns);
-    series->shortest_window_ns =
-        max_i64(STEPS_IN_WINDOW * clamp_period(track->step_ns), SHORTEST_WINDOW_NS);
+    series->step_ns = clamp_period(track->step_ns);
+    series->shortest_window_ns = max_i64(STEPS_IN_WINDOW * series->step_ns, SHORTEST_WINDOW_NS);
 }
 
 static void observe(struct measure *measure, double value)
@@ -93,6 +96,7 @@ static void step_counter(struct series *series, const struct range *range, struc
     if (!whole && to_ns <= from_ns)
         return;
 
+    measure->step_ns = (double)series->step_ns;
     double growth = (double)(next.value - previous.value);
     if (growth < 0 || is_gap(series, range, next)) {
         series->window_growth = series->window_ns = 0;
@@ -170,8 +174,12 @@ void series_end(struct series *series, const struct range *range, int64_t time_n
             return;
         time_ns = range->end_ns;
     }
-    /* A counter stood still only if readings were due and none was stored. */
-    int64_t unread_ns = series->is_counter ? 2 * series->resolution_ns + LATENESS_NS : 0;
-    if (time_ns - series->previous.time_ns > unread_ns)
-        step(series, range, (struct sample){time_ns, series->previous.value});
+    /* It stood still only if readings were due and none was stored. Otherwise a gauge's last
+     * reading serves just for a range that has no other. */
+    struct sample last = series->previous;
+    if (time_ns - last.time_ns > 2 * series->resolution_ns + LATENESS_NS)
+        step(series, range, (struct sample){time_ns, last.value});
+    else if (!series->is_counter && !series->measure->known && last.time_ns < range->from_ns &&
+             range->from_ns < time_ns)
+        observe(series->measure, (double)last.value);
 }

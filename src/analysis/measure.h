@@ -8,6 +8,7 @@
 struct measure {
     double total; /* a counter's growth, or a gauge's integral over time */
     double covered_ns;
+    double step_ns; /* how stale a counter can be */
     double min, max, last;
     bool known, has_extremes;
     struct trend *trend; /* optional, and not owned */
@@ -31,7 +32,7 @@ struct series {
     struct measure *measure;
     bool is_counter, has_previous;
     struct sample previous;
-    int64_t resolution_ns, shortest_window_ns;
+    int64_t resolution_ns, step_ns, shortest_window_ns;
     double window_growth, window_ns;
 };
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -11,6 +12,8 @@
 #define THREADS_KEPT_IN_ALL 32768
 /* Bounds the search among tasks that share an id, which only a forged file has many of. */
 #define GENERATIONS_SEARCHED 8
+#define NAMELESS_HOLD_NS (3 * NS_PER_S)
+#define NAMELESS_HELD 16384
 
 _Static_assert(METRIC_COUNT <= 32, "tracked_metrics has a bit for each metric");
 
@@ -85,6 +88,16 @@ static struct task *add_task(struct tasks *tasks, int64_t pid, int64_t tid)
     return NULL;
 }
 
+static struct task *add_nameless(struct tasks *tasks, int64_t pid, int64_t tid)
+{
+    struct task *task = add_task(tasks, pid, tid);
+    if (!task ||
+        !ARRAY_PUSH(tasks->nameless, (struct held_task){task, tasks->now_ns + NAMELESS_HOLD_NS}))
+        return NULL;
+    task->references++;
+    return task;
+}
+
 /*
  * The live task that the definition `id` names; a new, nameless one if there is none yet. A chunk's
  * retirements come last, so a reused pid or tid can name several. Ids then tell their order: it is
@@ -102,7 +115,7 @@ static struct task *find_owner(struct tasks *tasks, int64_t pid, int64_t tid, ui
         later = task;
         task = task->older;
     }
-    return later ? later : add_task(tasks, pid, tid);
+    return later ? later : add_nameless(tasks, pid, tid);
 }
 
 static bool join_process(struct tasks *tasks, struct task *task, uint32_t id)
@@ -133,7 +146,7 @@ bool tasks_define(struct tasks *tasks, const struct range *range, struct entry *
             return false;
         task->id = definition->id;
         task->references++;
-        task->outside_range = range->previous_end_ns >= range->to_ns;
+        task->outside_range |= range->previous_end_ns >= range->to_ns;
         entry->user = task;
     }
     if (!is_thread)
@@ -224,9 +237,27 @@ bool tasks_retire(struct tasks *tasks, const struct range *range, struct task *t
     return tasks_release(tasks, task);
 }
 
-void tasks_finish(struct tasks *tasks)
+bool tasks_advance(struct tasks *tasks, int64_t now_ns)
 {
+    struct held_task *held = tasks->nameless.items;
+    size_t left = tasks->nameless.count;
+    tasks->now_ns = now_ns;
+    for (; left && (held->until_ns <= now_ns || left > NAMELESS_HELD); held++, left--) {
+        if (!tasks_release(tasks, held->task))
+            return false;
+    }
+    if (left)
+        memmove(tasks->nameless.items, held, left * sizeof *held);
+    tasks->nameless.count = left;
+    return true;
+}
+
+bool tasks_finish(struct tasks *tasks)
+{
+    if (!tasks_advance(tasks, INT64_MAX))
+        return false;
     prune_processes(tasks);
+    return true;
 }
 
 void tasks_free(struct tasks *tasks)
@@ -240,6 +271,7 @@ void tasks_free(struct tasks *tasks)
         }
     }
     map_free(&tasks->newest);
+    free(tasks->nameless.items);
     for (size_t i = 0; i < tasks->processes.kept.count; i++)
         task_free(tasks->processes.kept.items[i]);
     free(tasks->processes.kept.items);

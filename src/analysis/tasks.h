@@ -33,6 +33,13 @@ struct task {
     struct measure measures[];
 };
 
+/* A brief process's tracks can come and go before it is defined, so a nameless task is held for a
+ * while. */
+struct held_task {
+    struct task *task;
+    int64_t until_ns;
+};
+
 /* One that is all zeros is empty. */
 struct tasks {
     struct task_list processes;
@@ -40,11 +47,14 @@ struct tasks {
     bool threads_have[METRIC_CPU_WAIT + 1];
 
     struct map newest;
+    ARRAY(struct held_task) nameless;
+    int64_t now_ns;
     size_t kept_threads;
     bool target_seen;
 };
 
 /* Those that return bool are false when out of memory. */
+bool tasks_advance(struct tasks *tasks, int64_t now_ns);
 bool tasks_define(struct tasks *tasks, const struct range *range, struct entry *entry);
 bool tasks_retire(struct tasks *tasks, const struct range *range, struct task *task,
                   int64_t time_ns);
@@ -54,7 +64,7 @@ bool tasks_retire(struct tasks *tasks, const struct range *range, struct task *t
 struct task *tasks_hold(struct tasks *tasks, const struct definition *track, enum metric metric);
 bool tasks_release(struct tasks *tasks, struct task *task);
 
-void tasks_finish(struct tasks *tasks);
+bool tasks_finish(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 
 /* A thread's METRIC_CPU_TIME or METRIC_CPU_WAIT; NAN when unknown. */

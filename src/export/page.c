@@ -136,7 +136,8 @@ void page_heading(struct page *page, const char *title)
 
 void page_bars(struct page *page, const double *values, size_t count, double top)
 {
-    static const char bars[][4] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    /* No full block, so that the bars of neighbouring lines do not merge. */
+    static const char bars[][4] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
     const size_t highest = COUNT_OF(bars) - 1;
     char text[LONGEST_SPARKLINE * sizeof bars[0]];
     size_t length = 0, shown = 0;

@@ -5,7 +5,7 @@
 #include "export/report_text.h"
 
 /* Labels start at column 2, and what they label at this one. */
-#define PAGE_LABEL_COLUMNS 20
+#define PAGE_LABEL_COLUMNS 21
 #define PAGE_CELL_COLUMNS 10
 
 enum tone {

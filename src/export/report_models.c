@@ -3,8 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "export/display.h"
 #include "export/report_sections.h"
 #include "export/units.h"
+#include "timeline/schema.h"
 
 #define MODELS_SHOWN 12
 #define SHAPES_SHOWN 5
@@ -21,6 +24,18 @@ static struct quantity count_of(int64_t count)
     return format_count((double)count);
 }
 
+/* A message on one line. A long one has an ellipsis for the rest. */
+static struct phrase clipped(const char *text)
+{
+    struct phrase phrase = {0};
+    phrase.length = text_copy(phrase.text, MESSAGE_BYTES, text);
+    for (char *at = phrase.text; (at = strchr(at, '\n'));)
+        *at = ' ';
+    if (text[phrase.length])
+        phrase_add(&phrase, "", "…");
+    return phrase;
+}
+
 static bool name_is_ambiguous(const struct models *models, const struct session_definition *about)
 {
     for (size_t i = 0; i < models->kept.count; i++) {
@@ -34,12 +49,12 @@ static bool name_is_ambiguous(const struct models *models, const struct session_
 static void add_providers(struct phrase *phrase, const char *providers)
 {
     static const char suffix[] = "ExecutionProvider";
-    for (const char *separator = "on "; *providers; separator = " + ") {
+    for (const char *joint = "on"; *providers; joint = "+") {
         size_t whole = strcspn(providers, ","), length = whole;
         if (length > strlen(suffix) &&
             strncmp(providers + length - strlen(suffix), suffix, strlen(suffix)) == 0)
             length -= strlen(suffix);
-        phrase_add(phrase, "", "%s%.*s", separator, (int)length, providers);
+        phrase_add(phrase, " ", "%s %.*s", joint, (int)length, providers);
         providers += whole + (providers[whole] == ',');
     }
 }
@@ -55,9 +70,9 @@ static void write_settings(struct page *page, const struct model *model)
     const struct session_definition *about =
         model->listed.count ? &model->listed.items[0]->definition->session : &model->first->session;
     struct phrase phrase = {0};
-    add_providers(&phrase, about->providers);
     if (*about->runtime_version)
-        phrase_add(&phrase, ", ", "ONNX Runtime %s", about->runtime_version);
+        phrase_add(&phrase, "", "ONNX Runtime %s", about->runtime_version);
+    add_providers(&phrase, about->providers);
     bool alike = true;
     for (size_t i = 1; i < model->listed.count; i++)
         alike &= same_settings(about, &model->listed.items[i]->definition->session);
@@ -78,7 +93,7 @@ static void write_settings(struct page *page, const struct model *model)
             phrase_add(&phrase, ", ", "parallel");
     }
     if (phrase.length) {
-        page_label(page, "runs");
+        page_label(page, "runtime");
         page_wrap(page, TONE_PLAIN, "%s", phrase.text);
     }
 }
@@ -112,9 +127,9 @@ static void write_creation(struct page *page, const struct model *model)
         shown++;
         bool failed = session->creation_outcome == OUTCOME_FAILED;
         page_label(page, failed ? "creation failed" : "creation cut off");
-        page_wrap(page, TONE_BAD, "at %s, after %s%s%.*s", duration(session->created_at_ns).text,
+        page_wrap(page, TONE_BAD, "at %s, after %s%s%s", format_moment(session->created_at_ns).text,
                   duration(session->creation_ns).text, *session->creation_error ? ": " : "",
-                  MESSAGE_BYTES, session->creation_error);
+                  clipped(session->creation_error).text);
     }
     if (model->failed_creations > shown) {
         page_label(page, shown ? "" : "creation failed");
@@ -129,6 +144,8 @@ static void write_counts(struct page *page, const struct runs *runs)
     phrase_add(&phrase, "", "%s", count_of(runs->count).text);
     if (!isnan(runs_per_second(runs)))
         phrase_add(&phrase, " ", "(%s a second)", format_number(runs_per_second(runs)).text);
+    else if (runs->failed || runs->unfinished)
+        phrase_add(&phrase, " ", "in all");
     if (runs->failed)
         phrase_add(&phrase, ", ", "%s failed", count_of(runs->failed).text);
     if (runs->unfinished)
@@ -151,18 +168,13 @@ static void write_latency(struct page *page, const struct runs *runs)
     page_label(page, "");
     page_wrap(page, TONE_PLAIN, "min %s   mean %s   max %s (at %s)", duration(latency->min).text,
               format_duration(histogram_mean(latency)).text, duration(latency->max).text,
-              duration(runs->slowest[0].at_ns).text);
+              format_moment(runs->slowest[0].at_ns).text);
     page_label(page, "  over time");
     page_sparkline(page, &runs->latency_trend, 0);
 }
 
 static void write_cpu(struct page *page, const struct model *model)
 {
-    static const char *const explanations[] = {
-        [ATTRIBUTION_EXACT] = "exact",
-        [ATTRIBUTION_SHARED] = "shared",
-        [ATTRIBUTION_ESTIMATED] = "estimated",
-    };
     const struct runs *runs = &model->runs;
     enum span_attribution attribution = runs_attribution(runs);
     page_label(page, "CPU per inference");
@@ -177,7 +189,7 @@ static void write_cpu(struct page *page, const struct model *model)
     if (pool_ns > 0)
         phrase_add(&phrase, " ", "(caller %s, pool %s)", format_duration(thread_ns).text,
                    format_duration(pool_ns).text);
-    phrase_add(&phrase, ", ", "%s", explanations[attribution]);
+    phrase_add(&phrase, ", ", "%s", span_attribution_name(attribution));
     if (runs->by_attribution[attribution] < runs->latency_ns.count)
         phrase_add(&phrase, " ", "for %s of %s runs",
                    count_of(runs->by_attribution[attribution]).text,
@@ -205,11 +217,20 @@ static void write_shape_row(struct page *page, int name_columns, const char *nam
     page_end_line(page);
 }
 
+/* "a[1,8] b[2]" as "[1,8] [2]". */
+static struct phrase without_names(const char *inputs)
+{
+    struct phrase phrase = {0};
+    for (const char *at = strchr(inputs, '['); at; at = strchr(at + 1, '['))
+        phrase_add(&phrase, " ", "%.*s]", (int)strcspn(at, "]"), at);
+    return phrase;
+}
+
 static void write_shapes(struct page *page, const struct shapes *shapes)
 {
     if (shapes->kept.count == 1 && !shapes->other_ns.count) {
         page_label(page, "inputs");
-        page_wrap(page, TONE_PLAIN, "%.*s", MESSAGE_BYTES, shapes->kept.items[0]->inputs);
+        page_wrap(page, TONE_PLAIN, "%s", clipped(shapes->kept.items[0]->inputs).text);
     }
     if (shapes->kept.count < 2)
         return;
@@ -220,11 +241,16 @@ static void write_shapes(struct page *page, const struct shapes *shapes)
     page_right(page, TONE_FAINT, PAGE_CELL_COLUMNS, "p50");
     page_right(page, TONE_FAINT, PAGE_CELL_COLUMNS, "p95");
     page_end_line(page);
+    bool names_fit = true;
+    for (size_t i = 0; i < shapes->kept.count && i < SHAPES_SHOWN; i++)
+        names_fit &= display_width(shapes->kept.items[i]->inputs) <= name_columns;
     int64_t other_runs = shapes->other_ns.count;
     for (size_t i = 0; i < shapes->kept.count; i++) {
         const struct shape *shape = shapes->kept.items[i];
         if (i < SHAPES_SHOWN)
-            write_shape_row(page, name_columns, shape->inputs, &shape->latency_ns);
+            write_shape_row(page, name_columns,
+                            names_fit ? shape->inputs : without_names(shape->inputs).text,
+                            &shape->latency_ns);
         else
             other_runs += shape->latency_ns.count;
     }
@@ -241,16 +267,16 @@ static void write_problems(struct page *page, const struct runs *runs)
     for (size_t i = 0; i < runs->error_count && i < PROBLEMS_SHOWN; i++) {
         const struct run_error *error = &runs->errors[i];
         page_label(page, i ? "" : "failed");
-        page_wrap(page, TONE_BAD, "%s run%s, from %s: %.*s", count_of(error->count).text,
-                  plural((double)error->count), duration(error->first_at_ns).text, MESSAGE_BYTES,
-                  *error->message ? error->message : "no message");
+        page_wrap(page, TONE_BAD, "%s run%s, from %s: %s", count_of(error->count).text,
+                  plural((double)error->count), format_moment(error->first_at_ns).text,
+                  clipped(*error->message ? error->message : "no message").text);
     }
     for (size_t i = 0; i < runs->in_flight.count && i < PROBLEMS_SHOWN; i++) {
         const struct run *run = &runs->in_flight.items[i];
         page_label(page, i ? "" : "still in flight");
-        page_wrap(page, TONE_BAD, "since %s, for %s, on thread %" PRId64 "%s%.*s",
-                  duration(run->at_ns).text, duration(run->duration_ns).text, run->tid,
-                  *run->inputs ? ": " : "", MESSAGE_BYTES, run->inputs);
+        page_wrap(page, TONE_BAD, "since %s, for %s, on thread %" PRId64 "%s%s",
+                  format_moment(run->at_ns).text, duration(run->duration_ns).text, run->tid,
+                  *run->inputs ? ": " : "", clipped(run->inputs).text);
     }
 }
 

@@ -138,7 +138,7 @@ static void write_rest(struct page *page, int64_t count, double cpu_ns)
 
 static void write_processes(struct page *page, const struct summary *summary)
 {
-    static const char *const titles[] = {"pid", "CPU time", "of a core", "peak RSS"};
+    static const char *const titles[] = {"pid", "CPU time", "CPU %", "peak RSS"};
     const struct task_list *processes = &summary->tasks.processes;
     if (process_count(summary) < 2)
         return;
@@ -187,7 +187,7 @@ static void rank_thread(struct busiest_threads *busiest, const struct task *thre
 
 static void write_threads(struct page *page, const struct summary *summary)
 {
-    static const char *const titles[] = {"tid", "CPU time", "of a core", "waiting", "pid"};
+    static const char *const titles[] = {"tid", "CPU time", "CPU %", "waiting", "pid"};
     const struct tasks *tasks = &summary->tasks;
     struct busiest_threads busiest = {0};
     for (size_t i = 0; i < tasks->processes.kept.count; i++) {
@@ -262,7 +262,7 @@ static void write_machine(struct page *page, const struct summary *summary)
     write_spread(page, phrase.text, summary_system_cpu_percent(summary), format_percent,
                  &system[METRIC_CPU_TIME], cpus);
     write_memory(page, system);
-    if (system[METRIC_CPU_TIME].known)
+    if (!isnan(summary_system_cpu_percent(summary).mean))
         write_each_cpu(page, summary);
     phrase.length = 0;
     add_total(&phrase, &system[METRIC_DISK_READ], format_bytes, " read");

@@ -35,8 +35,8 @@ static void write_head(struct page *page, const struct summary *summary)
         phrase_add(&phrase, " ", "(pid %" PRId64 ")", summary->recording.target_pid);
     struct quantity whole = format_duration((double)(range->end_ns - range->origin_ns));
     if (range->asked_from_ns || range->asked_to_ns)
-        phrase_add(&phrase, ", ", "%.3f s to %.3f s of %s", (double)range->asked_from_ns / NS_PER_S,
-                   (double)(range->asked_from_ns + summary->duration_ns) / NS_PER_S, whole.text);
+        phrase_add(&phrase, ", ", "%s to %s of %s", format_moment(range->asked_from_ns).text,
+                   format_moment(range->asked_from_ns + summary->duration_ns).text, whole.text);
     else
         phrase_add(&phrase, ", ", "%s", whole.text);
 

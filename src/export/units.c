@@ -43,6 +43,13 @@ struct quantity format_duration(double ns)
     return three_digits(seconds / 3600, " h");
 }
 
+struct quantity format_moment(int64_t ns)
+{
+    struct quantity out;
+    snprintf(out.text, sizeof out.text, "%.3f s", (double)ns / NS_PER_S);
+    return out;
+}
+
 struct quantity format_bytes(double bytes)
 {
     static const char *const units[] = {" KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};

@@ -9,6 +9,8 @@ struct quantity {
 };
 
 struct quantity format_duration(double ns);
+/* Always in seconds, as --from and --to take them. */
+struct quantity format_moment(int64_t ns);
 struct quantity format_bytes(double bytes);
 struct quantity format_percent(double percent);
 /* Whole, with its thousands set apart. */

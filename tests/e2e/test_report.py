@@ -143,6 +143,10 @@ open("/proc/self/comm", "wb", 0).write({name!r}); time.sleep(2.5); os.kill(os.ge
     assert "No sessions: " in recording.stderr
 
 
+def test_a_brief_program_is_one_process(record):
+    assert [process["name"] for process in record("true").report["processes"]] == ["true"]
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [

@@ -72,6 +72,8 @@ static void a_coarse_counter_shows_no_false_peaks(void **state)
         scene_sample(scene, track, ms, ms / 4 * 4 * MS);
     scene_end(scene, 1000);
     assert_spread(target_cpu(scene_analyse(scene)), 100, 100, 100);
+    scene->options.to_ns = 3 * MS;
+    assert_true(isnan(target_cpu(scene_analyse(scene)).mean));
 }
 
 static void a_mean_is_weighted_by_time(void **state)

@@ -41,6 +41,20 @@ static void a_track_may_come_a_chunk_before_its_owner(void **state)
     assert_true(isnan(tasks_thread_ns(&summary->tasks, threads->kept.items[1], METRIC_CPU_WAIT)));
 }
 
+static void a_track_may_end_a_chunk_before_its_owner_is_defined(void **state)
+{
+    struct scene *scene = *state;
+    recorder_retire(scene->recorder, use_cpu(scene, SCENE_PID, 0, 0, 50), scene_ns(2));
+    scene_flush(scene, 10);
+    recorder_retire(scene->recorder, scene_process(scene, SCENE_PID, "true"), scene_ns(3));
+    scene_end(scene, 20);
+
+    const struct summary *summary = scene_analyse(scene);
+    assert_int_equal(summary->tasks.processes.kept.count, 1);
+    assert_task(&summary->tasks.processes, 0, "true", 50);
+    assert_non_null(summary_target(summary));
+}
+
 static void a_pid_reused_within_a_chunk_is_another_process(void **state)
 {
     struct scene *scene = *state;
@@ -114,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(a_track_may_come_a_chunk_before_its_owner),
+        SCENE_TEST(a_track_may_end_a_chunk_before_its_owner_is_defined),
         SCENE_TEST(a_pid_reused_within_a_chunk_is_another_process),
         SCENE_TEST(a_range_lists_only_what_lived_in_it),
         SCENE_TEST(of_many_the_busiest_stay_and_no_time_is_lost),

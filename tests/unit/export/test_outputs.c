@@ -133,8 +133,8 @@ static void outside_text_stays_text_and_in_its_column(void **state)
 
     const struct summary *summary = scene_analyse(scene);
     assert_tidy(summary);
-    assert_has(text_of(summary, false), "\n  模型                    1001   50.0 ms     50.0%");
-    assert_has(output, "\n  plain                   1002   50.0 ms     50.0%");
+    assert_has(text_of(summary, false), "\n  模型                     1001   50.0 ms     50.0%");
+    assert_has(output, "\n  plain                    1002   50.0 ms     50.0%");
     assert_has(text_of(summary, true), "\033[1m");
     yajl_val tree = json_of(summary);
     yajl_val name = yajl_tree_get(tree, (const char *[]){"target", "name", NULL}, yajl_t_string);
