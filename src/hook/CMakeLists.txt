@@ -13,7 +13,7 @@ if(NOT WIN32)
   # A musl program dies of any symbol that only glibc has, such as the fortified functions and
   # the loader's own help with thread-local storage.
   target_compile_options(inferspy_hook PRIVATE
-    -U_FORTIFY_SOURCE -fno-stack-protector -ftls-model=initial-exec -U_FILE_OFFSET_BITS)
+    -U_FORTIFY_SOURCE -fno-stack-protector -fno-plt -ftls-model=initial-exec -U_FILE_OFFSET_BITS)
   target_link_options(inferspy_hook PRIVATE
     LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
 endif()

@@ -28,7 +28,7 @@ static struct runtime runtimes[RUNTIMES_MAX];
 
 /* clang-format off */
 /* Signatures, with a letter for each argument: pointer, int, size or function. */
-#define PARAMETERS_P void *a
+#define PARAMETERS_P void *a /* NOLINT(bugprone-macro-parentheses) */
 #define PARAMETERS_PI void *a, int b
 #define PARAMETERS_PP void *a, void *b
 #define PARAMETERS_PPP PARAMETERS_PP, void *c

@@ -14,9 +14,9 @@ struct runtime {
     any_function *table;
     any_function original[ORT_SLOT_COUNT]; /* NULL where this version has none */
     char version[VERSION_TEXT_MAX];
-    bool has_side_doors;
     uint64_t global_pool;
     struct thread_settings global_threads;
+    bool has_side_doors;
 };
 
 /* The runtime's own function in a slot, given the type that it returns and those that it takes. */
