@@ -4,6 +4,7 @@ It is the one package that holds ONNX Runtime's C and C++ headers.
 """
 
 import asyncio
+import os
 import sys
 
 from rattler import Gateway, install
@@ -20,3 +21,5 @@ async def fetch(version: str, prefix: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(fetch(sys.argv[1], sys.argv[2]))
+    # rattler's worker threads can crash an interpreter that is shutting down.
+    os._exit(0)
