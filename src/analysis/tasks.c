@@ -82,10 +82,13 @@ static struct task *add_task(struct tasks *tasks, int64_t pid, int64_t tid)
     task->tid = tid;
     task->parent_pid = UNKNOWN;
     task->older = map_get(&tasks->newest, key_of(pid, tid));
-    if (map_put(&tasks->newest, key_of(pid, tid), task))
-        return task;
-    free(task);
-    return NULL;
+    if (!map_put(&tasks->newest, key_of(pid, tid), task)) {
+        free(task);
+        return NULL;
+    }
+    if (task->older)
+        task->older->newer = task;
+    return task;
 }
 
 static struct task *add_nameless(struct tasks *tasks, int64_t pid, int64_t tid)
@@ -171,15 +174,16 @@ struct task *tasks_hold(struct tasks *tasks, const struct definition *track, enu
 
 static void unlink_task(struct tasks *tasks, struct task *task)
 {
-    uint64_t key = key_of(task->pid, task->tid);
-    struct task *newer = map_get(&tasks->newest, key);
-    if (newer != task) {
-        while (newer->older != task)
-            newer = newer->older;
-        newer->older = task->older;
-    } else if (!task->older || !map_put(&tasks->newest, key, task->older)) {
-        map_remove(&tasks->newest, key);
+    if (task->older)
+        task->older->newer = task->newer;
+    if (task->newer) {
+        task->newer->older = task->older;
+        return;
     }
+    /* With the old entry gone first, the map has room and cannot fail. */
+    map_remove(&tasks->newest, key_of(task->pid, task->tid));
+    if (task->older)
+        map_put(&tasks->newest, key_of(task->pid, task->tid), task->older);
 }
 
 static bool is_in_range(const struct task *task)

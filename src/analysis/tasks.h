@@ -28,7 +28,7 @@ struct task {
     int references;
     bool retired, outside_range;
     struct task *process;
-    struct task *older; /* a live task with the same pid and tid */
+    struct task *older, *newer; /* live tasks with the same pid and tid */
     /* By metric. A thread has the first two alone. */
     struct measure measures[];
 };

@@ -59,11 +59,13 @@ static int by_id(const void *left, const void *right)
 static bool write_live_definitions(struct exporter *exporter)
 {
     ARRAY(const struct definition *) live = {0};
-    if (!ARRAY_RESERVE(live, exporter->entries.count + 1))
-        return false;
     struct entry *entry;
-    MAP_FOR_EACH (entry, &exporter->entries)
-        live.items[live.count++] = entry->definition;
+    MAP_FOR_EACH (entry, &exporter->entries) {
+        if (!ARRAY_PUSH(live, entry->definition)) {
+            free(live.items);
+            return false;
+        }
+    }
     if (live.count)
         qsort(live.items, live.count, sizeof(const struct definition *), by_id);
     for (size_t i = 0; i < live.count; i++)

@@ -33,8 +33,8 @@ static void percentiles_are_within_one_percent_at_every_scale(void **state)
         assert_int_equal(histogram.max, values[COUNT - 1]);
         assert_near(histogram_mean(&histogram), sum / COUNT, sum * 1e-15);
         for (int percent = 1; percent <= 100; percent++) {
-            double exact = (double)values[percent * COUNT / 100 - 1];
-            assert_near(histogram_percentile(&histogram, percent), exact, exact * 0.008);
+            int64_t exact = values[percent * COUNT / 100 - 1];
+            assert_near(histogram_percentile(&histogram, percent), exact, (double)exact * 0.008);
         }
         histogram_free(&histogram);
         histogram_free(&second_half);
