@@ -79,7 +79,7 @@ static bool is_gap(const struct series *series, const struct range *range, struc
     struct sample previous = series->previous;
     if (next.time_ns - previous.time_ns <= 2 * series->resolution_ns + LATENESS_NS)
         return false;
-    bool chunks_missing = previous.time_ns < range->gap_end_ns && range->gap_end_ns < next.time_ns;
+    bool chunks_missing = previous.time_ns < range->gap_at_ns && range->gap_at_ns < next.time_ns;
     if (next.value == previous.value)
         return chunks_missing && !series->is_counter;
     return chunks_missing || series->resolution_ns > 0;
@@ -170,7 +170,7 @@ void series_end(struct series *series, const struct range *range, int64_t time_n
         return;
     if (time_ns == UNKNOWN) {
         /* It may have ended, or moved on, in a chunk that was lost. */
-        if (series->previous.time_ns < range->gap_end_ns)
+        if (series->previous.time_ns < range->gap_at_ns)
             return;
         time_ns = range->end_ns;
     }

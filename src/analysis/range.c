@@ -2,7 +2,8 @@
 
 #define TIME_LIMIT_NS ((INT64_C(1) << 62) - 1)
 
-/* A chunk is written at least once a second, so a longer silence hides lost or stalled ones. */
+/* A chunk is written at least once a second, so a longer silence means that the collector stalled.
+ */
 #define LONGEST_SILENCE_NS (1500 * NS_PER_MS)
 
 static int64_t clamp_time(int64_t time_ns)
@@ -30,7 +31,8 @@ void range_take_chunk(struct range *range, const struct chunk_times *times)
     if (!range->end_ns && !range->has_origin)
         set_origin(range, times->first_ns);
     if (range->end_ns && end_ns - range->end_ns > LONGEST_SILENCE_NS)
-        range->gap_end_ns = end_ns - LONGEST_SILENCE_NS;
+        range->gap_at_ns = end_ns - LONGEST_SILENCE_NS;
+    range->gap_at_ns = max_i64(range->gap_at_ns, times->lost_at_ns);
     range->previous_end_ns = range->end_ns;
     range->end_ns = max_i64(range->end_ns, end_ns);
 }

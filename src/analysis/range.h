@@ -9,7 +9,7 @@ struct range {
     int64_t origin_ns, from_ns, to_ns;
     int64_t end_ns;          /* of the chunks so far */
     int64_t previous_end_ns; /* of those before the current one */
-    int64_t gap_end_ns;      /* of the latest stretch that no chunk covers; or 0 */
+    int64_t gap_at_ns;       /* a moment in the latest stretch that no chunk covers; or 0 */
     bool has_origin;
 };
 

@@ -31,7 +31,7 @@ struct decoder {
     bool started, closed;
     uint32_t next_sequence;
     int64_t unreadable; /* chunks without a sound header, since the last that had one */
-    int64_t previous_now_ns, lost_until_ns;
+    int64_t previous_now_ns, lost_at_ns, lost_until_ns;
 
     /* Of the chunk being read. */
     size_t sample_count, span_count;
@@ -294,6 +294,7 @@ static void count_loss(struct decoder *decoder, int64_t chunks, int64_t from_ns,
     if (to_ns > from_ns) {
         decoder->losses.lost_ns += to_ns - from_ns;
         decoder->lost_until_ns = to_ns;
+        decoder->lost_at_ns = from_ns + (to_ns - from_ns) / 2;
     }
 }
 
@@ -334,8 +335,10 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
     decoder->sample_count = decoder->span_count = 0;
     decoder->lacks_definitions = false;
     buffer_clear(&decoder->open_spans);
+    struct chunk_times times = header->times;
+    times.lost_at_ns = decoder->lost_at_ns;
     if (decoder->consumer.chunk)
-        proceed(decoder, decoder->consumer.chunk(decoder->consumer.context, &header->times));
+        proceed(decoder, decoder->consumer.chunk(decoder->consumer.context, &times));
     struct cursor in = cursor_over(records, header->record_bytes);
     while (cursor_left(&in) && !decoder->stopped) {
         uint64_t kind = cursor_varint(&in);

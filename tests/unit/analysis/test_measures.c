@@ -150,6 +150,22 @@ static void nothing_is_made_up_over_lost_chunks(void **state)
     assert_false(summary->target[METRIC_RSS].known);
 }
 
+static void nothing_is_made_up_over_one_short_chunk(void **state)
+{
+    struct scene *scene = *state;
+    struct track_definition track = metric_track(METRIC_RSS, SCOPE_TARGET);
+    track.resolution_ns = 200 * MS;
+    uint32_t rss = recorder_track(scene->recorder, &track);
+    for (int64_t ms = 0; ms <= 7000; ms += 700) {
+        scene_sample(scene, rss, ms, 10);
+        (ms < 7000 ? scene_flush : scene_end)(scene, ms);
+    }
+    scene->lose_from = 3;
+    scene->lose_count = 1;
+    scene->options = (struct analysis_options){.from_ns = 1500 * MS, .to_ns = 2000 * MS};
+    assert_false(scene_analyse(scene)->target[METRIC_RSS].known);
+}
+
 static void a_cgroup_is_measured_against_its_own_limit(void **state)
 {
     struct scene *scene = *state;
@@ -207,6 +223,7 @@ int main(void)
         SCENE_TEST(a_counter_that_stood_still_counts_as_idle),
         SCENE_TEST(a_range_interpolates_at_its_edges),
         SCENE_TEST(nothing_is_made_up_over_lost_chunks),
+        SCENE_TEST(nothing_is_made_up_over_one_short_chunk),
         SCENE_TEST(a_cgroup_is_measured_against_its_own_limit),
         SCENE_TEST(status_follows_the_last_second),
     };
