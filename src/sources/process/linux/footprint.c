@@ -26,7 +26,7 @@ struct footprint {
     struct os_mutex *lock; /* guards `processes`, and is never held during a read */
     ARRAY(struct track_set) processes;
     struct track_set target;
-    int64_t pss_period_ns, pss_due_ns;
+    int64_t started_ns, pss_period_ns, pss_due_ns;
 };
 
 static int64_t count_descriptors(int32_t pid)
@@ -104,16 +104,18 @@ static int64_t thread_cpu_ns(void)
 static int64_t background(void *state, int64_t now_ns)
 {
     struct footprint *footprint = state;
-    if (!footprint->pss_due_ns)
-        return footprint->pss_due_ns = now_ns + FIRST_READING_NS;
+    if (!footprint->started_ns) {
+        footprint->started_ns = now_ns;
+        return now_ns + FIRST_READING_NS;
+    }
     read_all(footprint, METRIC_HANDLES, count_descriptors, PERIOD_NS, now_ns);
     if (now_ns >= footprint->pss_due_ns) {
         int64_t began_ns = thread_cpu_ns();
         read_all(footprint, METRIC_PSS, read_pss, footprint->pss_period_ns, now_ns);
         int64_t fair_ns = min_i64((thread_cpu_ns() - began_ns) * PSS_DUTY, SLOWEST_PSS_PERIOD_NS);
-        /* It at most doubles, so that one read with cold caches does not set the pace. */
-        footprint->pss_period_ns =
-            min_i64(2 * footprint->pss_period_ns, max_i64(1, fair_ns / PERIOD_NS) * PERIOD_NS);
+        /* Memory changes most in a young program, so the period is no longer than its age. */
+        fair_ns = min_i64(fair_ns, now_ns - footprint->started_ns);
+        footprint->pss_period_ns = max_i64(1, fair_ns / PERIOD_NS) * PERIOD_NS;
         footprint->pss_due_ns = now_ns + footprint->pss_period_ns;
     }
     return now_ns + PERIOD_NS;
