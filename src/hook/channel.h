@@ -60,6 +60,7 @@ enum event_kind {
     EVENT_SESSION_READY, /* the same */
     EVENT_SESSION_RELEASE, /* release_event */
     EVENT_POOL_THREAD,     /* event; its key is the pool's, and its tid the new thread's */
+    EVENT_POOL_USAGE,      /* usage_event; its key is the pool's */
     EVENT_PROBLEM,         /* event, then why a runtime could not be hooked */
 };
 
@@ -111,6 +112,11 @@ enum session_text {
 struct release_event {
     struct event event;
     int64_t until_ns;
+};
+
+struct usage_event {
+    struct event event;
+    int64_t cpu_ns;
 };
 
 static inline uint32_t channel_padded(uint32_t size)

@@ -58,8 +58,7 @@ static struct creation begin_creation(struct runtime *runtime, const void *optio
         options_describe(runtime, options, session);
         session_begin(session);
     }
-    bool has_own_pool = session && session->pool == session->key;
-    return (struct creation){runtime, session, pool_enter(has_own_pool ? session->pool : 0)};
+    return (struct creation){runtime, session, pool_enter_own(session)};
 }
 
 static void *end_creation(const struct creation *creation, void *status, void **out)
@@ -115,7 +114,7 @@ void *wrap_create_from_array_prepacked(VIA, void *env, void *bytes, size_t size,
 void wrap_release_session(VIA, void *object)
 {
     struct traced_session *session = session_take(object);
-    int64_t start_ns = platform_clock_ns();
+    int64_t start_ns = session_releasing(session);
     ORIGINAL(runtime, slot, void, void *)(object);
     session_released(session, start_ns);
 }

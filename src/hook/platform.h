@@ -8,8 +8,8 @@ typedef void (*any_function)(void);
 
 /* The timeline's clock. */
 int64_t platform_clock_ns(void);
-/* CPU time of the calling thread, or UNKNOWN. */
-int64_t platform_thread_cpu_ns(void);
+/* CPU time of a thread of this process, or with 0 of the calling one; or UNKNOWN. */
+int64_t platform_thread_cpu_ns(int32_t tid);
 int32_t platform_thread_id(void);
 
 /* One lock, for rare and short steps. It is never held across a call into the runtime. */

@@ -85,7 +85,7 @@ static void describe_session(const struct python_module *module, py_object *obje
 /* Takes one of the two steps of a creation. If it fails, the session is reported and freed. */
 static py_object *create(const struct python_call *call, struct traced_session *session)
 {
-    uint64_t outer_pool = pool_enter(session->pool == session->key ? session->pool : 0);
+    uint64_t outer_pool = pool_enter_own(session);
     py_object *result = call_original(call);
     pool_enter(outer_pool);
     if (!result) {
@@ -165,7 +165,7 @@ py_object *python_set_global_pool(const struct python_call *call)
 void python_free_session(struct python_module *module, py_object *object)
 {
     struct traced_session *session = session_take(object);
-    int64_t start_ns = platform_clock_ns();
+    int64_t start_ns = session_releasing(session);
     module->free_session(object);
     session_released(session, start_ns);
 }

@@ -13,6 +13,7 @@
 
 static struct object_table sessions;
 static _Thread_local uint64_t entered_pool;
+static _Thread_local struct traced_session *pool_owner;
 
 static size_t length_up_to(const char *text, size_t limit)
 {
@@ -191,6 +192,26 @@ struct traced_session *session_take(const void *object)
     return objects_remove(&sessions, object);
 }
 
+/* A collector that polls would miss what the threads did since it last looked. */
+static void report_pool_usage(const struct traced_session *session)
+{
+    struct usage_event fixed = {.event = {.kind = EVENT_POOL_USAGE, .key = session->pool}};
+    for (size_t i = 0; i < session->pool_tid_count; i++)
+        fixed.cpu_ns += max_i64(0, platform_thread_cpu_ns(session->pool_tids[i]));
+    fixed.event.time_ns = platform_clock_ns();
+    write_session_event(&(struct channel_record){&fixed.event, sizeof fixed, NULL, 0});
+}
+
+int64_t session_releasing(const struct traced_session *session)
+{
+    if (session && session->pool_tid_count && session->born_generation == reporter_generation()) {
+        const struct channel *channel = reporter_channel();
+        if (channel && !channel->skip_thread_cpu)
+            report_pool_usage(session);
+    }
+    return platform_clock_ns();
+}
+
 void session_released(struct traced_session *session, int64_t start_ns)
 {
     if (!session)
@@ -211,6 +232,15 @@ uint64_t pool_enter(uint64_t pool)
 {
     uint64_t before = entered_pool;
     entered_pool = pool;
+    pool_owner = NULL;
+    return before;
+}
+
+uint64_t pool_enter_own(struct traced_session *session)
+{
+    bool has_own = session && session->pool == session->key;
+    uint64_t before = pool_enter(has_own ? session->pool : 0);
+    pool_owner = has_own ? session : NULL;
     return before;
 }
 
@@ -221,6 +251,8 @@ bool pool_is_entered(void)
 
 void pool_thread_started(int32_t tid)
 {
+    if (pool_owner && pool_owner->pool_tid_count < POOL_THREADS_MAX)
+        pool_owner->pool_tids[pool_owner->pool_tid_count++] = tid;
     struct event event = {
         .kind = EVENT_POOL_THREAD, .tid = tid, .time_ns = time_in_channel(), .key = entered_pool};
     write_session_event(&(struct channel_record){&event, sizeof event, NULL, 0});
@@ -232,7 +264,7 @@ static int64_t thread_cpu_if_wanted(enum event_call call)
     struct channel *channel = reporter_channel();
     if (!channel || call == EVENT_CALL_ASYNC || channel->skip_thread_cpu)
         return UNKNOWN;
-    return platform_thread_cpu_ns();
+    return platform_thread_cpu_ns(0);
 }
 
 uint64_t run_begin(struct traced_session *session, enum event_call call,

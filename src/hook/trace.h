@@ -5,6 +5,7 @@
 #include "hook/shapes.h"
 
 #define PROVIDERS_TEXT_MAX 256
+#define POOL_THREADS_MAX 256
 #define VERSION_TEXT_MAX 32
 #define SPINNING_CONFIG_KEY "session.intra_op.allow_spinning"
 
@@ -24,6 +25,8 @@ struct traced_session {
 
     uint64_t key;
     bool creating;
+    int32_t pool_tids[POOL_THREADS_MAX]; /* of a pool of its own */
+    size_t pool_tid_count;
     uint32_t born_generation;
     _Atomic uint32_t stated_generation; /* the last in which the collector was told of it */
 };
@@ -47,6 +50,9 @@ struct traced_session *session_adopt(struct traced_session *session, const void 
 struct traced_session *session_find(const void *object);
 /* Takes it out of the table, before its object is freed and the address can be used again. */
 struct traced_session *session_take(const void *object);
+/* Call just before the runtime's release, while the pool's threads live. Takes NULL. Returns the
+ * time. */
+int64_t session_releasing(const struct traced_session *session);
 /* Reports a release that began at `start_ns`, and frees the session. Takes NULL. */
 void session_released(struct traced_session *session, int64_t start_ns);
 
@@ -60,6 +66,8 @@ void copy_text_end(char *out, size_t capacity, const char *text);
 /* Threads that the calling thread starts from now on belong to this pool, or with 0 to none.
  * Returns the pool that held before. */
 uint64_t pool_enter(uint64_t pool);
+/* The same for a session's own pool, if it has one. Takes NULL. */
+uint64_t pool_enter_own(struct traced_session *session);
 /* The OS's part calls this on the thread that has just started the thread `tid`. */
 void pool_thread_started(int32_t tid);
 bool pool_is_entered(void);

@@ -113,6 +113,11 @@ static void apply_to_process(struct join *join, struct process *process, struct 
         if (!join->context->has_switches)
             runs_estimate(join, process);
         break;
+    case ACTIVITY_POOL_USAGE:
+        if (!join->context->has_switches)
+            runs_estimate_pool(join, process, activity->session.pool,
+                               activity->session.pool_cpu_ns);
+        break;
     case ACTIVITY_SESSION_BEGIN:
         session_begin(join, process, queued);
         break;

@@ -195,11 +195,27 @@ void run_end(struct join *join, struct process *process, struct queued *queued)
         record_estimate(join, run);
 }
 
-static void record_held(struct join *join, struct process *process)
+/* Both take NULL for every pool. */
+static void record_held(struct join *join, struct process *process, const struct pool *pool)
 {
-    for (size_t i = 0; i < process->held.count; i++)
-        record_estimate(join, process->held.items[i]);
-    process->held.count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < process->held.count; i++) {
+        struct run *run = process->held.items[i];
+        if (!pool || run->session->pool == pool)
+            record_estimate(join, run);
+        else
+            process->held.items[kept++] = run;
+    }
+    process->held.count = kept;
+}
+
+static void apply_estimate(struct join *join, struct process *process, const struct pool *pool)
+{
+    struct run *run;
+    MAP_FOR_EACH (run, &process->runs)
+        if (run->session->facts->session.pool_threads && (!pool || run->session->pool == pool))
+            price_share(run, run->session->pool->share_time_ns);
+    record_held(join, process, pool);
 }
 
 void runs_estimate(struct join *join, struct process *process)
@@ -207,17 +223,23 @@ void runs_estimate(struct join *join, struct process *process)
     struct pool *pool;
     MAP_FOR_EACH (pool, &process->pools)
         pool_estimate(join, pool);
-    struct run *run;
-    MAP_FOR_EACH (run, &process->runs)
-        if (run->session->facts->session.pool_threads)
-            price_share(run, run->session->pool->share_time_ns);
-    record_held(join, process);
+    apply_estimate(join, process, NULL);
+}
+
+void runs_estimate_pool(struct join *join, struct process *process, uint64_t key, int64_t cpu_ns)
+{
+    struct pool *pool = map_get(&process->pools, key);
+    if (!pool)
+        return;
+    pool->meter.cpu_ns = max_i64(pool->meter.cpu_ns, cpu_ns);
+    pool_estimate(join, pool);
+    apply_estimate(join, process, pool);
 }
 
 void runs_checkpoint(struct join *join, struct process *process)
 {
     if (process->held.count && process->held.items[0]->span.end_ns + LONGEST_HOLD_NS < join->now_ns)
-        record_held(join, process);
+        record_held(join, process, NULL);
     const struct run *run;
     MAP_FOR_EACH (run, &process->runs) {
         struct span span = as_unfinished(join, run);
@@ -227,7 +249,7 @@ void runs_checkpoint(struct join *join, struct process *process)
 
 void runs_end(struct join *join, struct process *process)
 {
-    record_held(join, process);
+    record_held(join, process, NULL);
     free(process->held.items);
     process->held.items = NULL;
     process->held.capacity = 0;

@@ -10,6 +10,9 @@ void run_end(struct join *join, struct process *process, struct queued *queued);
 /* Where threads are polled: they have just been read, so the pools' time can be estimated. */
 void runs_estimate(struct join *join, struct process *process);
 
+/* The same for one pool, whose total CPU time has just been read. */
+void runs_estimate_pool(struct join *join, struct process *process, uint64_t key, int64_t cpu_ns);
+
 /* Before a chunk is written: lists the runs in flight, and holds no ended one back for long. */
 void runs_checkpoint(struct join *join, struct process *process);
 

@@ -35,6 +35,7 @@ enum activity_kind {
      * session whose pool key is 0 has no pool. */
     ACTIVITY_SESSION_BEGIN,   /* session; its facts are what is known so far */
     ACTIVITY_POOL_THREAD,     /* session.pool has the new thread `tid` */
+    ACTIVITY_POOL_USAGE,      /* session.pool has used session.pool_cpu_ns in all */
     ACTIVITY_SESSION_READY,   /* session; text is the error if it failed. Inherited: no BEGIN */
     ACTIVITY_SESSION_RELEASE, /* session.key; it took until `session.until_ns` */
 
@@ -61,7 +62,7 @@ struct activity {
             uint64_t key, pool;
             /* For BEGIN and READY. The monitor fills in pid and pool_threads. */
             const struct session_definition *facts;
-            int64_t until_ns;
+            int64_t until_ns, pool_cpu_ns;
             bool failed;
         } session;
         struct {

@@ -49,11 +49,16 @@ int64_t platform_clock_ns(void)
     return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-int64_t platform_thread_cpu_ns(void)
+/* The kernel's id for a thread's CPU clock is the inverted tid, above three bits of flags. */
+#define CLOCK_FLAG_BITS 3
+#define CLOCK_OF_THREAD_SCHEDULING 6
+
+int64_t platform_thread_cpu_ns(int32_t tid)
 {
+    clockid_t clock = (clockid_t)(~(uint32_t)tid << CLOCK_FLAG_BITS | CLOCK_OF_THREAD_SCHEDULING);
     int saved_errno = errno;
     struct timespec time;
-    bool read = clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0;
+    bool read = clock_gettime(clock, &time) == 0;
     errno = saved_errno;
     return read ? time.tv_sec * NS_PER_S + time.tv_nsec : UNKNOWN;
 }
@@ -75,10 +80,9 @@ static void report_pool_thread(pthread_t thread)
     static _Atomic uintptr_t cache;
     int (*get_clock)(pthread_t, clockid_t *) =
         (int (*)(pthread_t, clockid_t *))next_function(&cache, "pthread_getcpuclockid");
-    /* The kernel's id for a thread's CPU clock is the inverted tid, above three bits of flags. */
     clockid_t clock = 0;
     if (get_clock && get_clock(thread, &clock) == 0)
-        pool_thread_started((int32_t)(~(uint32_t)clock >> 3));
+        pool_thread_started((int32_t)(~(uint32_t)clock >> CLOCK_FLAG_BITS));
 }
 
 /* A detached thread may be gone, and its handle freed, by the time that it is asked for its id. */

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 
 /* No channel loses more between two drains. It keeps a false count from overflowing the totals. */
+#define POOL_CPU_MAX_NS (INT64_MAX / 4)
 #define LOSS_MAX UINT32_MAX
 
 union record {
@@ -13,6 +14,7 @@ union record {
     struct run_event run;
     struct session_event session;
     struct release_event release;
+    struct usage_event usage;
     char bytes[CHANNEL_RECORD_MAX + 1];
 };
 
@@ -27,6 +29,8 @@ static size_t fixed_size_of(uint8_t kind)
         return sizeof(struct session_event);
     case EVENT_SESSION_RELEASE:
         return sizeof(struct release_event);
+    case EVENT_POOL_USAGE:
+        return sizeof(struct usage_event);
     default:
         return sizeof(struct event);
     }
@@ -148,6 +152,13 @@ static bool give_record(struct channel_reader *reader, const union record *recor
             return true;
         activity.kind = ACTIVITY_POOL_THREAD;
         activity.session.pool = event->key;
+        break;
+    case EVENT_POOL_USAGE:
+        if (record->usage.cpu_ns < 0 || record->usage.cpu_ns > POOL_CPU_MAX_NS)
+            return false;
+        activity.kind = ACTIVITY_POOL_USAGE;
+        activity.session.pool = event->key;
+        activity.session.pool_cpu_ns = record->usage.cpu_ns;
         break;
     case EVENT_PROBLEM:
         text_copy(reader->problem, sizeof reader->problem, record->bytes + sizeof *event);

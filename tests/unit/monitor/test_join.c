@@ -82,15 +82,18 @@ static void on_cpu(int32_t tid, int from_ms, int to_ms)
 static void session_event(int ms, enum activity_kind kind, int32_t tid)
 {
     static const struct session_definition facts = {.model = "a.onnx"};
-    add(ms,
-        (struct activity){.kind = kind, .tid = tid, .session = {SESSION, POOL, &facts, AT(ms)}});
+    add(ms, (struct activity){
+                .kind = kind,
+                .tid = tid,
+                .session = {.key = SESSION, .pool = POOL, .facts = &facts, .until_ns = AT(ms)}});
 }
 
 static void run_event(int ms, enum activity_kind kind, int32_t tid, enum span_call call,
                       int clock_ms)
 {
-    add(ms, (struct activity){
-                .kind = kind, .tid = tid, .run = {(uint64_t)tid, SESSION, clock_ms * MS, call}});
+    add(ms, (struct activity){.kind = kind,
+                              .tid = tid,
+                              .run = {(uint64_t)tid, SESSION, clock_ms * MS, call, false}});
 }
 
 static void run(int32_t tid, int from_ms, int to_ms)
@@ -238,6 +241,18 @@ static void a_pool_that_was_never_read_is_unknown(void **state)
     assert_int_equal(scene.runs[0].pool_cpu_ns, UNKNOWN);
 }
 
+static void a_pool_is_read_at_its_release(void **state)
+{
+    (void)state;
+    begin(false);
+    run(MAIN, 10, 14);
+    add(15, (struct activity){.kind = ACTIVITY_POOL_USAGE,
+                              .session = {.pool = POOL, .pool_cpu_ns = 2 * MS}});
+    session_event(15, ACTIVITY_SESSION_RELEASE, MAIN);
+    end();
+    assert_priced(0, ATTRIBUTION_ESTIMATED, 3, 2);
+}
+
 static void an_exec_leaves_a_run_unfinished_and_stops_other_threads(void **state)
 {
     (void)state;
@@ -293,6 +308,7 @@ int main(void)
         cmocka_unit_test(lost_switches_leave_cpu_unknown_and_totals_right),
         cmocka_unit_test(without_switches_the_pool_is_estimated),
         cmocka_unit_test(a_pool_that_was_never_read_is_unknown),
+        cmocka_unit_test(a_pool_is_read_at_its_release),
         cmocka_unit_test(an_exec_leaves_a_run_unfinished_and_stops_other_threads),
         cmocka_unit_test(any_order_of_activity_is_survived),
     };
