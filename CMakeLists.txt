@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(inferspy VERSION 0.1.0 LANGUAGES C)
 
 option(INFERSPY_TESTS "Build the unit tests" ON)
+option(INFERSPY_LTO "Optimise the program as a whole" ON)
 option(INFERSPY_SANITIZE "Build all but the hook with ASan and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -13,6 +14,10 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror)
+if(NOT WIN32)
+  # A sample starts with cold caches, so each page that it need not touch counts.
+  add_compile_options(-fno-plt)
+endif()
 add_compile_definitions(INFERSPY_VERSION="${PROJECT_VERSION}")
 
 include(cmake/layers.cmake)
@@ -24,6 +29,11 @@ add_subdirectory(src/hook)
 if(INFERSPY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+elseif(INFERSPY_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT WIN32)
+  # The sampler's path crosses five layers, and takes a sixth less time drawn onto few pages. The
+  # objects hold plain code too, so that the unit tests link quickly.
+  add_compile_options(-flto -ffat-lto-objects)
+  add_link_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,inferspy>,-flto=auto,-fno-lto>)
 endif()
 
 # Data flows one way: a layer sees the headers of the layers that it names, and no others.

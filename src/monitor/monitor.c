@@ -41,7 +41,8 @@ struct monitor {
     /* The sampler's own, while it runs. */
     struct schedule schedule;
     int64_t flush_due_ns;
-    struct map known; /* by pid: &is_alive or &has_ended */
+    ARRAY(struct tick) still_ticks; /* that the sources have yet to be given */
+    struct map known;               /* by pid: &is_alive or &has_ended */
     ARRAY(struct change) changes;
     uint32_t cpu_track, samples_track, late_track;
 };
@@ -107,13 +108,28 @@ static void flush(struct monitor *monitor, int64_t now_ns, bool last)
     monitor->flush_due_ns = now_ns + FLUSH_PERIOD_NS;
 }
 
-static void sample_sources(struct monitor *monitor, const struct tick *tick)
+static void give_tick(struct monitor *monitor, const struct tick *tick)
 {
     source_set_sample(monitor->sources, tick);
     announce_changes(monitor);
     if (tick->sample)
         join_add(monitor->join,
                  &(struct activity){.kind = ACTIVITY_SAMPLE, .time_ns = tick->now_ns});
+}
+
+static void sample_sources(struct monitor *monitor, const struct tick *tick)
+{
+    for (size_t i = 0; i < monitor->still_ticks.count; i++)
+        give_tick(monitor, &monitor->still_ticks.items[i]);
+    monitor->still_ticks.count = 0;
+    give_tick(monitor, tick);
+}
+
+/* Most of a sample's cost is cold caches, so one with nothing to read waits for the next. */
+static bool put_off(struct monitor *monitor, struct tick tick)
+{
+    tick.still = source_set_stood_still(monitor->sources);
+    return tick.still && !tick.drain && ARRAY_PUSH(monitor->still_ticks, tick);
 }
 
 static void run_sampler(void *argument)
@@ -123,10 +139,11 @@ static void run_sampler(void *argument)
     monitor->schedule = schedule_from(os_clock_ns(), monitor->context.sample_period_ns);
     while (!atomic_load(&monitor->stopping)) {
         struct tick tick = schedule_tick(&monitor->schedule, os_clock_ns());
-        sample_sources(monitor, &tick);
+        if (!put_off(monitor, tick))
+            sample_sources(monitor, &tick);
         if (tick.drain) {
             join_advance(monitor->join, tick.now_ns - JOIN_DELAY_NS);
-            if (tick.now_ns >= monitor->flush_due_ns ||
+            if (tick.now_ns + JOIN_DELAY_NS >= monitor->flush_due_ns ||
                 recorder_is_full(monitor->context.recorder)) {
                 join_checkpoint(monitor->join);
                 flush(monitor, tick.now_ns, false);
@@ -256,6 +273,7 @@ void monitor_destroy(struct monitor *monitor)
     os_event_destroy(monitor->wake);
     map_free(&monitor->known);
     free(monitor->changes.items);
+    free(monitor->still_ticks.items);
     free(monitor);
 }
 

@@ -1,7 +1,7 @@
 #include "monitor/schedule.h"
 
 /* Buffers are drained at least this often, whatever the sampling rate. */
-#define DRAIN_PERIOD_NS (50 * NS_PER_MS)
+#define DRAIN_PERIOD_NS (100 * NS_PER_MS)
 
 struct schedule schedule_from(int64_t start_ns, int64_t sample_period_ns)
 {

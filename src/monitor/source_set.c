@@ -59,6 +59,14 @@ void source_set_sample(struct source_set *set, const struct tick *tick)
             open->source->sample(open->state, tick);
 }
 
+bool source_set_stood_still(struct source_set *set)
+{
+    for (struct open_source *open = set->open; open < set->open + set->count; open++)
+        if (open->source->stood_still)
+            return open->source->stood_still(open->state);
+    return false;
+}
+
 static void run_in_background(void *argument)
 {
     struct open_source *open = argument;

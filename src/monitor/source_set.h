@@ -11,6 +11,8 @@ void source_set_watch(struct source_set *set, int32_t pid, int64_t since_ns);
 void source_set_unwatch(struct source_set *set, int32_t pid);
 void source_set_start_background(struct source_set *set);
 void source_set_sample(struct source_set *set, const struct tick *tick);
+/* True if a source knows that the target has not run since the previous call. */
+bool source_set_stood_still(struct source_set *set);
 void source_set_stop_background(struct source_set *set);
 /* Takes NULL. */
 void source_set_close(struct source_set *set);

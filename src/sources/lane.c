@@ -12,7 +12,8 @@ struct lane lane_every(const struct source_context *context, int64_t wanted_ns)
 
 bool lane_is_due(struct lane *lane, const struct tick *tick)
 {
-    if (!tick->last && (!tick->sample || tick->now_ns + TICK_JITTER_NS < lane->due_ns))
+    if (!tick->last &&
+        (!tick->sample || tick->still || tick->now_ns + TICK_JITTER_NS < lane->due_ns))
         return false;
     /* Keeping the phase makes lanes fall due together, so that they share warm caches. */
     int64_t from_ns = lane->due_ns ? lane->due_ns : tick->now_ns;

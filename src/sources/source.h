@@ -26,8 +26,11 @@ struct source_context {
 struct tick {
     int64_t now_ns;
     bool sample; /* a sample is due; at low rates, other ticks come between */
-    bool drain;  /* about 20 times a second: give all buffered activity up to now_ns */
+    bool drain;  /* about 10 times a second: give all buffered activity up to now_ns */
     bool last;   /* take final readings on every lane; `sample` and `drain` are set too */
+    /* The target did not run since the tick before, so its counters are as they were. Such a tick
+     * is given late, with the next other one, and nothing may be read for it. */
+    bool still;
 };
 
 /* One line of `inferspy doctor`. */
@@ -57,6 +60,8 @@ struct source {
     void (*unwatch)(void *state, int32_t pid);
     /* Runs on the sampler's thread, so it must not block. */
     void (*sample)(void *state, const struct tick *tick);
+    /* True if it knows that no watched thread has run since the previous call. Very cheap. */
+    bool (*stood_still)(void *state);
     /* For reads that can block. It runs on a thread of its own, beside the other calls, and
      * returns the time at which to call it next. It may use the recorder, but gives no activity. */
     int64_t (*background)(void *state, int64_t now_ns);
@@ -73,5 +78,5 @@ struct lane {
 
 /* A lane of about `wanted_ns`: a whole number of sample periods, and at least one. */
 struct lane lane_every(const struct source_context *context, int64_t wanted_ns);
-/* True on the first and last ticks, and on one sample tick in each period. */
+/* True on the first and last ticks, and on one sample tick in each period that is not still. */
 bool lane_is_due(struct lane *lane, const struct tick *tick);

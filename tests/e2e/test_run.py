@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from harness import INFERSPY, PATIENCE_S, execute, inferspy, need_program, read_report, wait_until
 
 PYTHON = sys.executable
@@ -22,7 +23,10 @@ COUNT_SIGNALS = """
 #include <stdio.h>
 #include <unistd.h>
 static volatile sig_atomic_t count, done;
-static void note(int number) { if (number == SIGRTMIN) done = 1; else { count++; done = write(1, "got\\n", 4) < 0; } }
+static void note(int number) {
+    if (number == SIGRTMIN) done = 1;
+    else count += write(1, "got\\n", 4) == 4;
+}
 int main(void) {
     signal(SIGINT, note); signal(SIGTERM, note); signal(SIGRTMIN, note);
     printf("ready %d\\n", getpid()); fflush(stdout);
@@ -72,7 +76,9 @@ def test_the_program_inherits_what_it_would_unwatched(record):
 
 
 def test_the_status_survives_an_ignored_sigchld(record):
-    ignore = "import os,signal,sys; signal.signal(17, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])"
+    ignore = (
+        "import os,signal as s,sys; s.signal(17, s.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])"
+    )
     assert record("sh", "-c", "exit 3", under=[PYTHON, "-c", ignore]).status == 3
 
 

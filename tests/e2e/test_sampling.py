@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+
 from harness import INFERSPY, read_report
 
 MIB = 1 << 20

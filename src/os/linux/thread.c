@@ -1,6 +1,5 @@
 #include "os/thread.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
@@ -9,6 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "os/clock.h"
 
 struct os_thread {
     pthread_t handle;
@@ -103,11 +104,10 @@ bool os_event_wait(struct os_event *event, int64_t deadline_ns)
 {
     struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
     while (!atomic_exchange(&event->signalled, 0)) {
-        if (syscall(SYS_futex, &event->signalled, FUTEX_WAIT_BITSET_PRIVATE, 0,
-                    deadline_ns == OS_FOREVER ? NULL : &deadline, NULL,
-                    FUTEX_BITSET_MATCH_ANY) != 0 &&
-            errno != EAGAIN && errno != EINTR)
+        if (os_clock_ns() >= deadline_ns)
             return false;
+        syscall(SYS_futex, &event->signalled, FUTEX_WAIT_BITSET_PRIVATE, 0,
+                deadline_ns == OS_FOREVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
     }
     return true;
 }

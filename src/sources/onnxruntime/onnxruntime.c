@@ -17,7 +17,7 @@ struct state {
     ARRAY(struct channel_reader) readers; /* one for each process */
     int64_t opened_ns;
     int32_t ended_pid; /* during `unwatch` */
-    bool saw_channel, saw_session;
+    bool saw_channel, saw_session, is_busy;
     struct obstacle obstacle;
     struct error problem; /* the first that a hook met */
 };
@@ -138,9 +138,14 @@ static void sample(void *opaque, const struct tick *tick)
     struct state *state = opaque;
     if (tick->drain)
         port_accept(state->port, take_arrival, state);
+    else if (!state->is_busy)
+        return;
+    /* A look at a channel is a cache miss, so only one that has been filling gets it each tick. */
     for (size_t i = 0; i < state->readers.count; i++) {
         struct channel_reader *reader = &state->readers.items[i];
-        if (tick->drain || channel_reader_is_filling(reader))
+        bool is_filling = channel_reader_is_filling(reader);
+        state->is_busy |= is_filling;
+        if (tick->drain || is_filling)
             drain(state, reader);
     }
     if (tick->last)

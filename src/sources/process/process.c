@@ -10,25 +10,19 @@
 
 /* The OS sums some counters over all threads at each read, so they are read less often as the
  * threads grow in number. */
-#define IO_LANE_THREADS 32
 #define DETAILS_LANE_THREADS 256
 #define DETAILS_PERIOD_NS (100 * NS_PER_MS)
 #define SLOWEST_PERIOD_NS NS_PER_S
 
-/* `part` is 0 for what every reading refreshes. */
 static const struct {
     enum metric metric;
     enum reading_parts part;
     bool is_counter;
 } sampled[] = {
-    {METRIC_RSS, 0, false},
-    {METRIC_VMS, 0, false},
-    {METRIC_IO_READ, READ_IO, true},
-    {METRIC_IO_WRITE, READ_IO, true},
-    {METRIC_DISK_READ, READ_IO, true},
-    {METRIC_DISK_WRITE, READ_IO, true},
-    {METRIC_THREADS, READ_DETAILS, false},
-    {METRIC_PAGE_FAULTS, READ_DETAILS, true},
+    {METRIC_RSS, READ_SIZES, false},           {METRIC_VMS, READ_SIZES, false},
+    {METRIC_IO_READ, READ_DETAILS, true},      {METRIC_IO_WRITE, READ_DETAILS, true},
+    {METRIC_DISK_READ, READ_DETAILS, true},    {METRIC_DISK_WRITE, READ_DETAILS, true},
+    {METRIC_THREADS, READ_DETAILS, false},     {METRIC_PAGE_FAULTS, READ_DETAILS, true},
     {METRIC_MAJOR_FAULTS, READ_DETAILS, true},
 };
 
@@ -46,7 +40,7 @@ struct processes {
     /* Parents come before their children, so one pass never sees a child's counters twice: once as
      * its own, and once in the parent that has just reaped it. */
     ARRAY(struct watched *) list;
-    struct lane io_lane, details_lane, cpu_lane;
+    struct lane details_lane, cpu_lane;
     struct track_set target;
     int64_t departed[METRIC_COUNT]; /* of processes that left their counters to no watched one */
     int64_t highest[METRIC_COUNT];
@@ -74,7 +68,6 @@ static void *open_processes(struct source_context *context, struct error *error)
         return NULL;
     }
     all->context = context;
-    all->io_lane = lane_every(context, 0);
     all->details_lane = lane_every(context, DETAILS_PERIOD_NS);
     all->cpu_lane = lane_every(context, NS_PER_S);
     all->target = (struct track_set){.recorder = context->recorder, .source = process_reader_name};
@@ -121,8 +114,6 @@ static bool includes(enum reading_parts parts, enum reading_parts part)
 
 static int64_t resolution_of(const struct processes *all, enum reading_parts part)
 {
-    if (part == READ_IO)
-        return all->io_lane.period_ns;
     return part == READ_DETAILS ? all->details_lane.period_ns : all->context->sample_period_ns;
 }
 
@@ -240,8 +231,14 @@ static void pace_lanes(struct processes *all)
     int64_t details_ns = DETAILS_PERIOD_NS * (1 + threads / DETAILS_LANE_THREADS);
     all->details_lane.period_ns =
         lane_every(all->context, min_i64(details_ns, SLOWEST_PERIOD_NS)).period_ns;
-    all->io_lane.period_ns =
-        threads < IO_LANE_THREADS ? all->context->sample_period_ns : all->details_lane.period_ns;
+}
+
+static void repeat_readings(struct processes *all, int64_t now_ns)
+{
+    for (size_t i = 0; i < all->list.count; i++)
+        if (all->list.items[i]->life == PROCESS_ALIVE && all->list.items[i]->was_read)
+            record(all, all->list.items[i], READ_SIZES, now_ns);
+    record_target(all, READ_SIZES, now_ns);
 }
 
 static void sample(void *state, const struct tick *tick)
@@ -249,9 +246,11 @@ static void sample(void *state, const struct tick *tick)
     struct processes *all = state;
     if (!tick->sample)
         return;
-    enum reading_parts parts = 0;
-    if (lane_is_due(&all->io_lane, tick))
-        parts |= READ_IO;
+    if (tick->still) {
+        repeat_readings(all, tick->now_ns);
+        return;
+    }
+    enum reading_parts parts = READ_SIZES;
     if (lane_is_due(&all->details_lane, tick))
         parts |= READ_DETAILS;
     /* Context switches give CPU time for nothing; the OS's counter then only backs them up. */

@@ -4,12 +4,12 @@
 #include "sources/source.h"
 #include "timeline/metrics.h"
 
-/* What a reading should refresh, besides memory sizes. */
+/* What a reading should refresh. */
 enum reading_parts {
-    READ_IO = 1 << 0,
-    READ_CPU = 1 << 1,
-    READ_DETAILS = 1 << 2, /* name, parent, threads and faults */
-    READ_ALL = READ_IO | READ_CPU | READ_DETAILS,
+    READ_SIZES = 0, /* of its memory: every reading has these */
+    READ_CPU = 1 << 0,
+    READ_DETAILS = 1 << 1, /* name, parent, threads, faults and I/O */
+    READ_ALL = READ_CPU | READ_DETAILS,
 };
 
 enum process_life {

@@ -14,7 +14,7 @@ static void each_rate_is_kept_and_buffers_are_drained(void **state)
         int64_t drained_ns = START, lane_readings = 0;
         for (int64_t now_ns; (now_ns = schedule_wake_ns(&schedule)) < START + 3000 * MS - MS / 2;) {
             struct tick tick = schedule_tick(&schedule, now_ns + now_ns % 97 * 1000);
-            assert_true(now_ns - drained_ns <= 50 * MS);
+            assert_true(now_ns - drained_ns <= 100 * MS);
             drained_ns = tick.drain ? now_ns : drained_ns;
             lane_readings += lane_is_due(&lane, &tick);
         }

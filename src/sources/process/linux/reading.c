@@ -126,7 +126,7 @@ enum process_life process_reader_read(struct process_reader *reader, enum readin
         parts = READ_ALL;
     if ((parts & READ_DETAILS) && !read_details(reader, reading))
         return PROCESS_GONE;
-    if (parts & READ_IO)
+    if (parts & READ_DETAILS)
         read_io(reader, reading);
     if (parts & READ_CPU)
         read_cpu(reader, reading);

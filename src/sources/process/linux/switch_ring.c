@@ -56,7 +56,8 @@ bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t dat
         .watermark = 1,
         .wakeup_watermark = (uint32_t)(data_pages * page_bytes),
     };
-    *ring = (struct switch_ring){.mapping_bytes = (1 + data_pages) * page_bytes};
+    *ring =
+        (struct switch_ring){.mapping_bytes = (1 + data_pages) * page_bytes, .was_off_cpu = true};
     ring->descriptor =
         (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (ring->descriptor < 0)
@@ -101,6 +102,21 @@ static void copy_out(const struct perf_event_mmap_page *control, uint64_t positi
     }
     memcpy(out, data + offset, before_wrap);
     memcpy((char *)out + before_wrap, data, size - before_wrap);
+}
+
+bool switch_ring_stood_still(struct switch_ring *ring)
+{
+    const struct perf_event_mmap_page *control = ring->mapping;
+    uint64_t head = head_of(control);
+    if (head == ring->seen_head)
+        return ring->was_off_cpu;
+    ring->seen_head = head;
+    struct perf_event_header last;
+    const size_t switch_bytes = sizeof last + sizeof(struct record_origin);
+    copy_out(control, head - switch_bytes, &last, sizeof last);
+    ring->was_off_cpu = last.type == PERF_RECORD_SWITCH && last.size == switch_bytes &&
+                        (last.misc & PERF_RECORD_MISC_SWITCH_OUT);
+    return false;
 }
 
 static void translate(struct ring_record *record, const struct record_origin *origin,

@@ -8,6 +8,8 @@ struct switch_ring {
     void *mapping;
     size_t mapping_bytes;
     int64_t latest_ns; /* of the last record read */
+    uint64_t seen_head;
+    bool was_off_cpu; /* the last record before `seen_head` took a thread off this CPU */
 };
 
 /* Follows the thread, and all that it starts, on one CPU. False with errno set. */
@@ -16,4 +18,6 @@ void switch_ring_close(struct switch_ring *ring);
 
 /* True when it should not wait for the next regular drain. Makes no system call. */
 bool switch_ring_is_filling(const struct switch_ring *ring);
+/* True if no followed thread has been on this CPU since the previous call. */
+bool switch_ring_stood_still(struct switch_ring *ring);
 void switch_ring_drain(struct switch_ring *ring, struct source_context *context);

@@ -128,6 +128,15 @@ static void sample(void *state, const struct tick *tick)
         switch_ring_drain(&switches->rings.items[i], switches->context);
 }
 
+static bool stood_still(void *state)
+{
+    struct switches *switches = state;
+    bool still = switches->rings.count > 0;
+    for (size_t i = 0; i < switches->rings.count; i++)
+        still &= switch_ring_stood_still(&switches->rings.items[i]);
+    return still;
+}
+
 static void close_switches(void *state)
 {
     struct switches *switches = state;
@@ -142,5 +151,6 @@ const struct source switches_source = {
     .open = open_switches,
     .watch = watch,
     .sample = sample,
+    .stood_still = stood_still,
     .close = close_switches,
 };
