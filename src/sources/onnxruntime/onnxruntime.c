@@ -10,12 +10,15 @@
 
 #define WHAT "sessions"
 
+/* A hook reads a dear clock until it is told not to, so a young process is answered at once. */
+#define YOUTH_NS NS_PER_S
+
 struct state {
     struct source_context *context;
     struct port *port;
     struct runtime_search *search;
     ARRAY(struct channel_reader) readers; /* one for each process */
-    int64_t opened_ns;
+    int64_t opened_ns, young_until_ns;
     int32_t ended_pid; /* during `unwatch` */
     bool saw_channel, saw_session, is_busy;
     struct obstacle obstacle;
@@ -136,9 +139,9 @@ static void explain_missing_sessions(struct state *state)
 static void sample(void *opaque, const struct tick *tick)
 {
     struct state *state = opaque;
-    if (tick->drain)
+    if (tick->drain || (tick->now_ns < state->young_until_ns && !tick->still))
         port_accept(state->port, take_arrival, state);
-    else if (!state->is_busy)
+    if (!tick->drain && !state->is_busy)
         return;
     /* A look at a channel is a cache miss, so only one that has been filling gets it each tick. */
     for (size_t i = 0; i < state->readers.count; i++) {
@@ -154,8 +157,8 @@ static void sample(void *opaque, const struct tick *tick)
 
 static void watch(void *opaque, int32_t pid, int64_t since_ns)
 {
-    (void)since_ns;
     struct state *state = opaque;
+    state->young_until_ns = since_ns + YOUTH_NS;
     runtime_search_add(state->search, pid);
 }
 

@@ -1,5 +1,7 @@
 /* Uses ONNX Runtime in rarer ways: corner_cases CASE MODEL LIBRARY [LIBRARY]. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
