@@ -1,0 +1,38 @@
+"""Measures inferspy beside its peers, in interleaved rounds, and prints one table."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+import onnxruntime
+
+import inference
+import sampling
+from common import Bench
+
+GROUPS = {"sampling": sampling.measure, "inference": inference.measure}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=GROUPS, action="append", help="run just this group")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    print(
+        f"{platform.system()} {platform.release()}, {os.cpu_count()} CPUs, "
+        f"ONNX Runtime {onnxruntime.__version__}. Medians, with their ranges in brackets.\n"
+    )
+    print(f"{'measure':<50}{'result':<24}{'target':<17}{'':<8}detail")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), arguments.rounds)
+        for group in arguments.only or GROUPS:
+            for row in GROUPS[group](bench):
+                verdict = "met" if row.met else "MISSED"
+                line = f"{row.measure:<50}{row.result:<24}{row.target:<17}{verdict:<8}{row.detail}"
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
