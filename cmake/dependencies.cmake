@@ -1,6 +1,11 @@
 # The small libraries are linked statically, so that the program runs in a slim container.
 
-find_package(Threads REQUIRED)
+if(WIN32)
+  set(OS_LIBRARIES advapi32 shell32)
+else()
+  find_package(Threads REQUIRED)
+  set(OS_LIBRARIES Threads::Threads)
+endif()
 
 function(find_dependency_library name header package)
   find_path(${name}_INCLUDE_DIR ${header})

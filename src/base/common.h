@@ -20,6 +20,12 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 #endif
 
+/* For a counter that is not negative. It does not overflow where ticks * NS_PER_S would. */
+static inline int64_t ticks_to_ns(int64_t ticks, int64_t ticks_per_s)
+{
+    return ticks / ticks_per_s * NS_PER_S + ticks % ticks_per_s * NS_PER_S / ticks_per_s;
+}
+
 static inline int64_t min_i64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -14,6 +14,7 @@
 struct run {
     const char *output, *force, *no_status;
     int hz;
+    struct source_options sources;
     char **arguments;
     char program[4096];
     struct capture *capture;
@@ -45,6 +46,7 @@ static bool parse(struct run *run, char **words, int *status)
     if (*status != EXIT_FINE)
         return false;
     run->hz = (int)rate;
+    run->sources.overwrite = run->force != NULL;
     run->arguments = words;
     return true;
 }
@@ -59,7 +61,8 @@ static enum os_launch launch(struct run *run, struct error *error)
     if (!run->capture)
         return LAUNCH_FAILED;
     run->monitor = monitor_create(
-        &(struct monitor_options){run->hz, run->program, capture_chunk, run->capture}, error);
+        &(struct monitor_options){run->hz, run->program, capture_chunk, run->capture, run->sources},
+        error);
     if (!run->monitor)
         return LAUNCH_FAILED;
     result = os_child_create(run->program, run->arguments, &run->child, error);

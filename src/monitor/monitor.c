@@ -142,7 +142,8 @@ static void run_sampler(void *argument)
         if (!put_off(monitor, tick))
             sample_sources(monitor, &tick);
         if (tick.drain) {
-            join_advance(monitor->join, tick.now_ns - JOIN_DELAY_NS);
+            join_advance(monitor->join,
+                         tick.now_ns - JOIN_DELAY_NS - monitor->context.activity_delay_ns);
             if (tick.now_ns + JOIN_DELAY_NS >= monitor->flush_due_ns ||
                 recorder_is_full(monitor->context.recorder)) {
                 join_checkpoint(monitor->join);
@@ -162,6 +163,7 @@ struct monitor *monitor_create(const struct monitor_options *options, struct err
         monitor->context = (struct source_context){
             .recorder = recorder_create(pass_to_spool, monitor),
             .activity = {take_activity, monitor},
+            .options = options->sources,
             .sample_period_ns = NS_PER_S / options->hz,
             .program = options->program,
         };
@@ -271,6 +273,7 @@ void monitor_destroy(struct monitor *monitor)
     spool_finish(monitor->spool);
     recorder_destroy(monitor->context.recorder);
     os_event_destroy(monitor->wake);
+    map_free(&monitor->context.hooked);
     map_free(&monitor->known);
     free(monitor->changes.items);
     free(monitor->still_ticks.items);

@@ -13,6 +13,7 @@ struct monitor_options {
     const char *program;  /* the file that is about to be launched */
     spool_output *output; /* takes each chunk, on a thread of the monitor's */
     void *output_context;
+    struct source_options sources;
 };
 
 struct monitor;

@@ -18,6 +18,7 @@ char **os_program_start(char **arguments);
 /* The folder that holds the running program, with no slash at its end. */
 bool os_program_folder(char *out, size_t capacity, struct error *error);
 
-/* This program's environment, which a child inherits. Call these before any thread starts. */
+/* This program's environment, which a child inherits. Set it before any thread starts. A value
+ * lasts until the same thread asks for another. */
 const char *os_environment_get(const char *name);
 bool os_environment_set(const char *name, const char *value, struct error *error);

@@ -2,13 +2,23 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "sources/activity.h"
 #include "timeline/recorder.h"
+
+/* What the user asked of the sources. All zeros is the default. */
+struct source_options {
+    const char *etw;      /* providers to trace, as --etw lists them; "" for its default set */
+    const char *etl_path; /* where to keep the raw trace too */
+    int etw_buffer_mb;
+    bool overwrite; /* files such as the raw trace */
+};
 
 /* Shared by all sources of one recording, and valid until they are closed. */
 struct source_context {
     struct recorder *recorder;
     struct activity_sink activity;
+    struct source_options options;
     int64_t sample_period_ns;
     /* The file that is about to be launched, or NULL. A source may change this program's
      * environment in `open`, and the launched program inherits it. */
@@ -17,6 +27,12 @@ struct source_context {
     bool has_switches;
     /* Set by that source after it lost some: the threads' counters are then read once. */
     bool threads_need_reading;
+    /* How much later than usual a source gives its activity. The join waits that much longer. */
+    int64_t activity_delay_ns;
+    /* The processes, by pid, whose sessions come through the hook, and so from no other source. */
+    struct map hooked;
+    /* Set when a process could not take the hook, for another source to step in. */
+    bool hook_refused;
     /* How stale the OS's own CPU counters get. Set before the first tick. */
     int64_t cpu_step_ns;
     /* Where the threads' times come from, in words. Set before the first tick. */

@@ -54,15 +54,6 @@ FILE *os_file_create(const char *path, bool overwrite, struct error *error)
     return NULL;
 }
 
-bool os_file_close(FILE *file, const char *path, struct error *error)
-{
-    /* A write that failed earlier left its cause in errno, unless closing finds a newer one. */
-    int cause = ferror(file) ? (errno ? errno : EIO) : 0;
-    if (fclose(file) != 0)
-        cause = errno;
-    return !cause || error_set(error, "cannot write %s: %s", path, strerror(cause));
-}
-
 void os_file_remove(const char *path)
 {
     struct stat status;

@@ -1,0 +1,14 @@
+/* The part of os/file.h that the C library covers on every OS. */
+#include "os/file.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool os_file_close(FILE *file, const char *path, struct error *error)
+{
+    /* A write that failed earlier left its cause in errno, unless closing finds a newer one. */
+    int cause = ferror(file) ? (errno ? errno : EIO) : 0;
+    if (fclose(file) != 0)
+        cause = errno;
+    return !cause || error_set(error, "cannot write %s: %s", path, strerror(cause));
+}
