@@ -1,0 +1,42 @@
+/*
+ * Turns the Windows kernel's classic events into activity and records: processes, threads and
+ * their names, images, CPU samples with their stacks, and context switches. It serves a live
+ * session and a trace file alike. Events must come in time order, on the thread that may give
+ * activity. Switches are given only while context->has_switches is set, which is the caller's job.
+ */
+#pragma once
+
+#include "formats/etw_event.h"
+#include "sources/source.h"
+
+struct kernel_events_options {
+    /* The processes that matter. Until it says yes, it is asked again at each event of that
+     * process, so a process may be taken up late. `parent_pid` is 0 if not known. */
+    bool (*wants)(void *context, int32_t pid, int32_t parent_pid);
+    void *context;
+
+    /* The rest is for a trace file; a live session leaves it 0. */
+
+    /* No other source follows the processes, so their ends and the machine's busy time are given
+     * here too, and so is CPU time estimated from samples where there are no switches. */
+    bool stands_alone;
+    int64_t start_ns;
+    int64_t sample_interval_ns; /* until an event states it; 0 if there are no samples */
+    int64_t ticks_per_s;        /* of the trace's clock, in which compact switches are timed */
+    int32_t cpu_count;
+};
+
+struct kernel_events;
+
+/* NULL when out of memory. `context` must outlive it. */
+struct kernel_events *kernel_events_create(struct source_context *context,
+                                           const struct kernel_events_options *options);
+/* Takes any event, and passes over those of other providers. */
+void kernel_events_take(struct kernel_events *events, const struct etw_event *event);
+/* Says that all events up to then were given. Samples wait here for their stacks, so call it at
+ * each drain; one that stands alone wants it once in each sample period. */
+void kernel_events_advance(struct kernel_events *events, int64_t now_ns);
+/* Records the samples that still wait, so call it before the last flush. */
+void kernel_events_finish(struct kernel_events *events, int64_t end_ns);
+/* Takes NULL too. */
+void kernel_events_destroy(struct kernel_events *events);
