@@ -1,11 +1,14 @@
 # The small libraries are linked statically, so that the program runs in a slim container.
 
 if(WIN32)
-  set(OS_LIBRARIES advapi32 shell32)
-else()
-  find_package(Threads REQUIRED)
-  set(OS_LIBRARIES Threads::Threads)
+  # A DLL is imported only if it is called. pdh.dll is loaded at run time, so it is not here.
+  set(OS_LIBRARIES advapi32 shell32 psapi iphlpapi ntdll)
+  include(cmake/library_sources.cmake)
+  return()
 endif()
+
+find_package(Threads REQUIRED)
+set(OS_LIBRARIES Threads::Threads)
 
 function(find_dependency_library name header package)
   find_path(${name}_INCLUDE_DIR ${header})
