@@ -9,6 +9,9 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     headers-old/, headers-new/  the C and C++ headers
     node-old/, node-new/        node_modules with onnxruntime-node
     java-old/, java-new/        onnxruntime.jar
+    windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
+                                onnxruntime.dll; wine.py says how to run them
+    library-sources/            the small libraries, to be compiled for Windows
     stamps/                     which steps of the set-up are done
 """
 
@@ -19,8 +22,9 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "host_support")
+pytest.register_assert_rewrite("harness", "host_support", "wine")
 
+import wine  # noqa: E402
 from harness import (  # noqa: E402
     HOSTS,
     NEW_ORT,
@@ -30,7 +34,7 @@ from harness import (  # noqa: E402
     launch,
     record_to,
 )
-from host_support import build_host  # noqa: E402
+from host_support import build_host, build_windows_host  # noqa: E402
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -107,3 +111,51 @@ def context_switches(tmp_path_factory):
     """Whether this machine allows perf's context-switch records, found without asking inferspy."""
     probe = tmp_path_factory.mktemp("probe") / "perf_allowed"
     return execute(compile_program(probe, HOSTS / "linux" / "perf_allowed.c")).returncode == 0
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wine_server():
+    """Ends the prefix that the first Windows program started, if there was one."""
+    yield
+    wine.stop()
+
+
+@pytest.fixture
+def record_windows(tmp_path):
+    """record_windows(*command, options=[...], env={...}): as `record`, with inferspy.exe."""
+    paths = (tmp_path / f"windows-recording-{number}.ispy" for number in itertools.count())
+    return lambda *command, **keywords: wine.record_to(next(paths), *command, **keywords)
+
+
+@pytest.fixture
+def start_windows(start):
+    """start_windows(*command): as `start`, for a Windows program."""
+    return lambda *command, **options: start(*wine.command(*command), **options)
+
+
+@pytest.fixture
+def compile_windows(tmp_path):
+    """compile_windows(source, *flags, name=None): as `compile_c`, giving an .exe or a named DLL."""
+    names = (f"program{number}.exe" for number in itertools.count())
+
+    def compile_source(source, *flags, name=None):
+        output = tmp_path / (name or next(names))
+        if isinstance(source, str):
+            output.with_suffix(".c").write_text(source, encoding="utf-8")
+            source = output.with_suffix(".c")
+        return wine.compile_program(output, source, *flags)
+
+    return compile_source
+
+
+@pytest.fixture(scope="session", params=[wine.OLD_ORT, wine.NEW_ORT], ids=["ort-old", "ort-new"])
+def windows_ort(request):
+    """Runs the test once for each of Microsoft's Windows releases: a wine.Ort."""
+    return request.param
+
+
+@pytest.fixture
+def windows_host(windows_ort, tmp_path_factory):
+    """windows_host("c", "c-loadlibrary" or "python"): as `host`, for Windows."""
+    base = tmp_path_factory.getbasetemp()
+    return lambda language: build_windows_host(language, windows_ort, base)

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,13 +77,13 @@ def wait_until(condition, what="the condition", timeout_s=PATIENCE_S):
     return result
 
 
-def read_report(path, *options):
-    return json.loads(inferspy("report", path, "--json", *options, check=True).stdout)
+def read_report(path, *options, reader=inferspy):
+    return json.loads(reader("report", path, "--json", *options, check=True).stdout)
 
 
-def read_records(path, *options):
+def read_records(path, *options, reader=inferspy):
     """Every record of a recording, as `export --format jsonl` writes it."""
-    text = inferspy("export", path, "--format", "jsonl", *options, check=True).stdout
+    text = reader("export", path, "--format", "jsonl", *options, check=True).stdout
     return [json.loads(line) for line in text.split("\n") if line]
 
 
@@ -94,15 +95,16 @@ class Recording:
     status: int
     stdout: str
     stderr: str
+    reader: Callable = inferspy
 
     @cached_property
     def report(self):
         assert self.path.exists(), f"nothing was recorded:\n{self.stderr}"
-        return read_report(self.path)
+        return read_report(self.path, reader=self.reader)
 
     @cached_property
     def records(self):
-        return read_records(self.path)
+        return read_records(self.path, reader=self.reader)
 
     def model(self, name):
         """The report's one entry for the model with this file name."""

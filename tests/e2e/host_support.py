@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import wine
 from harness import HOSTS, compile_program, execute, need_program
 
 EXIT_STATUS = 7
@@ -41,9 +42,27 @@ def build_host(language, ort, base):
     raise ValueError(language)
 
 
-def record_unchanged(record, *command, status=EXIT_STATUS, env=None, **keywords):
-    """Records a command, and checks that it behaves as it does unwatched."""
-    alone = execute(*command, env=env)
+@cache
+def build_windows_host(language, ort, base):
+    """As build_host, for a wine.Ort."""
+    folder = base / f"windows-host-{language}-{ort.age}"
+    folder.mkdir()
+    program, c_sources = folder / "host.exe", [HOSTS / "host.c", HOSTS / "windows" / "platform.c"]
+    match language:
+        case "c":
+            return [wine.compile_program(program, *c_sources, *ort.link_flags(folder))]
+        case "c-loadlibrary":
+            ort.place_in(folder)
+            flags = ["-DLOAD_AT_RUN_TIME", *ort.include_flags]
+            return [wine.compile_program(program, *c_sources, *flags)]
+        case "python":
+            return [ort.python, HOSTS / "host.py"]
+    raise ValueError(language)
+
+
+def record_unchanged(record, *command, status=EXIT_STATUS, env=None, run=execute, **keywords):
+    """Records a command, and checks that it behaves as it does unwatched, when `run` runs it."""
+    alone = run(*command, env=env)
     assert alone.returncode == status, alone.stderr
     recording = record(*command, env=env, **keywords)
     assert recording.status == status, recording.stderr

@@ -273,6 +273,7 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         give_up("usage: host MODEL CREATION ACTION");
+    argv = platform_arguments(argv);
 #ifdef LOAD_AT_RUN_TIME
     const OrtApiBase *base = platform_load_runtime();
 #else

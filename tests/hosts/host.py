@@ -4,10 +4,11 @@ CREATION is file, memory or one-thread.
 ACTION is sync, async, bound, ort-values, concurrent, fork, spawn, crash or hang.
 """
 
+import ctypes
+import faulthandler
 import multiprocessing
 import os
 import queue
-import resource
 import signal
 import sys
 import threading
@@ -91,18 +92,42 @@ def run_concurrently(session):
         list(callers.map(call_repeatedly, range(CALLERS)))
 
 
+def cpu_clock_of_this_thread():
+    """A function that any thread may call for this one's CPU seconds."""
+    if sys.platform != "win32":
+        clock = time.pthread_getcpuclockid(threading.get_ident())
+        return lambda: time.clock_gettime(clock)
+    kernel32, query_information = ctypes.windll.kernel32, 0x40
+    thread = kernel32.OpenThread(query_information, False, threading.get_native_id())
+
+    def read():
+        times = [ctypes.c_uint64() for _ in ("created", "ended", "kernel", "user")]
+        kernel32.GetThreadTimes(ctypes.c_void_p(thread), *map(ctypes.byref, times))
+        return (times[2].value + times[3].value) / 1e7
+
+    return read
+
+
+def crash():
+    if sys.platform == "win32":
+        faulthandler._read_null()
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
 def run_endlessly(session, action):
     def watch():
         # Nothing but the run can use this much.
-        start = time.clock_gettime(caller_clock)
-        while time.clock_gettime(caller_clock) - start < 0.2:
+        start = caller_clock()
+        while caller_clock() - start < 0.2:
             time.sleep(0.01)
         print("in flight", flush=True)
         if action == "crash":
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            os.kill(os.getpid(), signal.SIGSEGV)
+            crash()
 
-    caller_clock = time.pthread_getcpuclockid(threading.get_ident())
+    caller_clock = cpu_clock_of_this_thread()
     threading.Thread(target=watch).start()
     run_sync(session, np.ones((3, 64), "f4"))
 

@@ -6,6 +6,9 @@
 /* Loads ONNX Runtime from beside the program, by its bare name. NULL on failure. */
 const OrtApiBase *platform_load_runtime(void);
 
+/* The arguments of main, as UTF-8. */
+char **platform_arguments(char **arguments);
+
 /* The result lasts until the next call. */
 const ORTCHAR_T *platform_path(const char *path);
 

@@ -21,6 +21,11 @@ const OrtApiBase *platform_load_runtime(void)
     return NULL;
 }
 
+char **platform_arguments(char **arguments)
+{
+    return arguments;
+}
+
 const ORTCHAR_T *platform_path(const char *path)
 {
     return path;
