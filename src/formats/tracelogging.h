@@ -8,7 +8,8 @@
 #include "formats/etw_event.h"
 
 #define TRACELOGGING_MAX_DEPTH 8       /* structs within structs */
-#define TRACELOGGING_MAX_FIELDS 131072 /* in one event, counting each item of an array of structs */
+#define TRACELOGGING_MAX_FIELDS 131072 /* in one event, counting each item of an array of structs  \
+                                        */
 
 enum tracelogging_type {
     TRACELOGGING_NULL,

@@ -35,9 +35,9 @@ static void sha1_block(uint32_t hash[5], const uint8_t *block)
 
 bool tracelogging_guid_of_name(const char *name, struct guid *guid)
 {
-    uint8_t message[16 + 2 * LONGEST_NAME + 2 * BLOCK_BYTES] = {
-        0x48, 0x2C, 0x2D, 0xB2, 0xC3, 0x90, 0x47, 0xC8,
-        0x87, 0xF8, 0x1A, 0x15, 0xBF, 0xC1, 0x30, 0xFB};
+    uint8_t message[16 + 2 * LONGEST_NAME + 2 * BLOCK_BYTES] = {0x48, 0x2C, 0x2D, 0xB2, 0xC3, 0x90,
+                                                                0x47, 0xC8, 0x87, 0xF8, 0x1A, 0x15,
+                                                                0xBF, 0xC1, 0x30, 0xFB};
     size_t size = 16;
     if (!*name || strlen(name) > LONGEST_NAME)
         return false;

@@ -62,6 +62,8 @@ static void apply_to_thread(struct join *join, struct process *process,
     struct thread *thread = thread_of(join, process, activity->tid, creator_tid);
     if (!thread)
         return;
+    if (creator_tid)
+        thread->creator_tid = creator_tid;
     switch (activity->kind) {
     case ACTIVITY_ON_CPU:
         thread_switch(join, thread, THREAD_RUNNING);

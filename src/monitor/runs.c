@@ -140,6 +140,8 @@ static void price_from_switches(const struct join *join, const struct process *p
     span->pool_wait_ns = pool ? pool->share_wait_ns - run->share_wait_ns : 0;
     bool shared = pool && pool->threads && run->overlapped;
     span->attribution = shared ? ATTRIBUTION_SHARED : ATTRIBUTION_EXACT;
+    if (run->session->pool_is_unknown)
+        span->pool_cpu_ns = span->pool_wait_ns = UNKNOWN;
 }
 
 static void price_from_own_clock(struct run *run, int64_t own_clock_ns)
@@ -189,7 +191,9 @@ void run_end(struct join *join, struct process *process, struct queued *queued)
         return;
     }
     price_from_own_clock(run, activity->run.thread_cpu_ns);
-    if (run->session->facts->session.pool_threads == 0)
+    if (run->session->pool_is_unknown)
+        run->span.pool_cpu_ns = UNKNOWN;
+    if (run->session->facts->session.pool_threads <= 0)
         record(join, run);
     else if (!ARRAY_PUSH(process->held, run))
         record_estimate(join, run);
@@ -213,7 +217,7 @@ static void apply_estimate(struct join *join, struct process *process, const str
 {
     struct run *run;
     MAP_FOR_EACH (run, &process->runs)
-        if (run->session->facts->session.pool_threads && (!pool || run->session->pool == pool))
+        if (run->session->facts->session.pool_threads > 0 && (!pool || run->session->pool == pool))
             price_share(run, run->session->pool->share_time_ns);
     record_held(join, process, pool);
 }

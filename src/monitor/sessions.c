@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "monitor/pool.h"
+#include "monitor/tasks.h"
 
 static void record_span(struct join *join, const struct session *session, struct span span)
 {
@@ -66,10 +67,33 @@ void session_begin(struct join *join, struct process *process, struct queued *qu
         session->creator_tid = queued->activity.tid;
 }
 
+/* Gives the pool the threads that the session's creator started. False if they cannot be told. */
+static bool adopt_threads(struct join *join, struct process *process, struct session *session,
+                          int64_t since_ns)
+{
+    if (!session->pool || !session->creator_tid)
+        return false;
+    bool started_others = false;
+    struct thread *thread;
+    MAP_FOR_EACH (thread, &process->threads) {
+        if (thread->creator_tid != session->creator_tid || thread->pool)
+            continue;
+        if (thread->usage.born_ns >= since_ns)
+            thread_move_to_pool(join, thread, session->pool);
+        else
+            started_others = true;
+    }
+    /* With none of its own, it may work on those: a global pool is made before any session. */
+    return session->pool->threads || !started_others ||
+           session->facts->session.intra_op_threads == 1;
+}
+
 static void end_creation(struct join *join, struct session *session, enum span_outcome outcome,
                          int64_t end_ns, const char *error)
 {
     session->facts->session.pool_threads = session->pool ? session->pool->threads : 0;
+    if (session->pool_is_unknown)
+        session->facts->session.pool_threads = UNKNOWN;
     session->id = recorder_define(join->recorder, session->facts);
     if (session->creator_tid)
         record_span(join, session,
@@ -88,6 +112,11 @@ void session_ready(struct join *join, struct process *process, struct queued *qu
     if (!session)
         return;
     bool failed = activity->session.failed;
+    enum pool_origin origin = activity->session.pool_origin;
+    session->pool_is_unknown =
+        origin == POOL_UNKNOWN ||
+        (origin == POOL_FROM_CREATOR &&
+         !adopt_threads(join, process, session, activity->session.pool_since_ns));
     end_creation(join, session, failed ? OUTCOME_FAILED : OUTCOME_OK, activity->time_ns,
                  activity->text);
     if (failed || !session->id) {
@@ -113,11 +142,12 @@ void session_release(struct join *join, struct process *process, const struct ac
     struct session *session = map_remove(&process->sessions, activity->session.key);
     if (!session)
         return;
-    record_span(join, session,
-                (struct span){.kind = SPAN_SESSION_RELEASE,
-                              .tid = activity->tid,
-                              .start_ns = activity->time_ns,
-                              .end_ns = activity->session.until_ns});
+    if (activity->session.until_ns != UNKNOWN)
+        record_span(join, session,
+                    (struct span){.kind = SPAN_SESSION_RELEASE,
+                                  .tid = activity->tid,
+                                  .start_ns = activity->time_ns,
+                                  .end_ns = activity->session.until_ns});
     let_go(join, session, max_i64(join->now_ns, activity->session.until_ns));
 }
 

@@ -43,6 +43,9 @@ void source_set_watch(struct source_set *set, int32_t pid, int64_t since_ns)
     for (struct open_source *open = set->open; open < set->open + set->count; open++)
         if (open->source->watch)
             open->source->watch(open->state, pid, since_ns);
+    for (struct open_source *open = set->open; open < set->open + set->count; open++)
+        if (open->source->after_watch)
+            open->source->after_watch(open->state);
 }
 
 void source_set_unwatch(struct source_set *set, int32_t pid)

@@ -46,7 +46,8 @@ struct thread {
     struct process *process;
     struct pool *pool;
     uint32_t id;
-    int64_t read_ns; /* when it was last polled */
+    int32_t creator_tid; /* 0 if not known */
+    int64_t read_ns;     /* when it was last polled */
     char name[TASK_NAME_MAX];
 };
 
@@ -56,6 +57,7 @@ struct session {
     int32_t creator_tid;
     int64_t began_ns;
     struct pool *pool;
+    bool pool_is_unknown;
     size_t runs; /* that are not yet recorded */
     int64_t released_ns;
     int64_t idle_cpu_ns;

@@ -37,13 +37,20 @@ enum activity_kind {
     ACTIVITY_POOL_THREAD,     /* session.pool has the new thread `tid` */
     ACTIVITY_POOL_USAGE,      /* session.pool has used session.pool_cpu_ns in all */
     ACTIVITY_SESSION_READY,   /* session; text is the error if it failed. Inherited: no BEGIN */
-    ACTIVITY_SESSION_RELEASE, /* session.key; it took until `session.until_ns` */
+    ACTIVITY_SESSION_RELEASE, /* session.key; it took until `session.until_ns`, or UNKNOWN */
 
     /* A run's key is unique among its process's runs in flight. */
     ACTIVITY_RUN_BEGIN, /* run; text is the inputs' shapes, as in struct span */
     ACTIVITY_RUN_END,   /* run.key, run.thread_cpu_ns and run.failed; text is the error */
 
     ACTIVITY_SAMPLE, /* the monitor's own: time to sample what has been joined */
+};
+
+/* How a session's pool gets its threads. It is read from ACTIVITY_SESSION_READY. */
+enum pool_origin {
+    POOL_REPORTED,     /* by ACTIVITY_POOL_THREAD */
+    POOL_FROM_CREATOR, /* those that the creating thread started from `pool_since_ns` on */
+    POOL_UNKNOWN,      /* so its runs get no CPU time */
 };
 
 struct activity {
@@ -62,7 +69,8 @@ struct activity {
             uint64_t key, pool;
             /* For BEGIN and READY. The monitor fills in pid and pool_threads. */
             const struct session_definition *facts;
-            int64_t until_ns, pool_cpu_ns;
+            int64_t until_ns, pool_cpu_ns, pool_since_ns;
+            enum pool_origin pool_origin;
             bool failed;
         } session;
         struct {

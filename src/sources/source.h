@@ -33,10 +33,14 @@ struct source_context {
     struct map hooked;
     /* Set when a process could not take the hook, for another source to step in. */
     bool hook_refused;
+    /* Set by that other source, before the hook's last tick, if it gave any session. */
+    bool sessions_without_hook;
     /* How stale the OS's own CPU counters get. Set before the first tick. */
     int64_t cpu_step_ns;
     /* Where the threads' times come from, in words. Set before the first tick. */
     const char *thread_source;
+    /* Windows: the processes that the thread source holds, for the process source to read. */
+    struct process_tree *process_tree;
 };
 
 struct tick {
@@ -72,6 +76,8 @@ struct source {
     void *(*open)(struct source_context *context, struct error *error);
     /* A process is now watched. The first is the target, which is held just before it starts. */
     void (*watch)(void *state, int32_t pid, int64_t since_ns);
+    /* Every source has now had that call, and may have changed the context in it. */
+    void (*after_watch)(void *state);
     /* That process has ended. */
     void (*unwatch)(void *state, int32_t pid);
     /* Runs on the sampler's thread, so it must not block. */

@@ -6,6 +6,9 @@
 
 #define ORT_PROVIDER_NAME "Microsoft.ML.ONNXRuntime"
 
+/* No event marks a session's release, so a process keeps this many, and those used last. */
+#define ORT_EVENTS_MAX_SESSIONS 256
+
 extern const struct guid ort_provider;
 
 struct ort_events;
@@ -18,6 +21,10 @@ struct ort_events *ort_events_create_for_watched(struct source_context *context)
 /* Takes any event, and uses ONNX Runtime's unless their process is in context->hooked. One
  * process's events must come in time order. */
 void ort_events_take(struct ort_events *events, const struct etw_event *event);
+
+/* For a caller that can read its events twice: give them all here first. A trace file names the
+ * sessions that are older than it only at its end. It gives no activity. */
+void ort_events_preview(struct ort_events *events, const struct etw_event *event);
 
 /* That process has ended, and its pid may be used again. */
 void ort_events_forget(struct ort_events *events, int32_t pid);
