@@ -8,7 +8,7 @@ list(FILTER files EXCLUDE REGEX "/test_[^/]*\\.c$")
 add_library(unit_support STATIC ${files})
 use_layers(unit_support hook ${ALL_LAYERS})
 target_include_directories(unit_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(unit_support PUBLIC deps::cmocka)
+target_link_libraries(unit_support PUBLIC deps::cmocka deps::lz4 deps::xxhash deps::yajl)
 target_compile_definitions(unit_support PUBLIC FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 
 foreach(file IN LISTS tests)

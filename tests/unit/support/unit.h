@@ -6,7 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* cmocka prints with mingw-w64's own printf, which GCC would take for Microsoft's, without %zu. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define __printf__ __gnu_printf__
+#endif
 #include <cmocka.h>
+#undef __printf__
 
 #define MS INT64_C(1000000)
 
