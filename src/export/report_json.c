@@ -129,6 +129,7 @@ static void put_usage(struct json *json, const struct summary *summary,
     put_seconds(json, "cpu_wait_seconds", measure_total(&measures[METRIC_CPU_WAIT]));
     put_gauge(json, "rss_bytes", &measures[METRIC_RSS]);
     put_gauge(json, "pss_bytes", &measures[METRIC_PSS]);
+    put_gauge(json, "private_bytes", &measures[METRIC_PRIVATE_BYTES]);
     put_gauge(json, "vms_bytes", &measures[METRIC_VMS]);
     put_gauge(json, thread_count_key, &measures[METRIC_THREADS]);
     put_gauge(json, "handles", &measures[METRIC_HANDLES]);

@@ -85,6 +85,7 @@ static void write_target(struct page *page, const struct summary *summary)
                  1);
     write_gauge(page, "resident (RSS)", &target[METRIC_RSS], format_bytes);
     write_gauge(page, "own share (PSS)", &target[METRIC_PSS], format_bytes);
+    write_gauge(page, "private bytes", &target[METRIC_PRIVATE_BYTES], format_bytes);
     write_gauge(page, "virtual size", &target[METRIC_VMS], format_bytes);
     write_gauge(page, "threads", &target[METRIC_THREADS], format_number);
     write_gauge(page, "handles", &target[METRIC_HANDLES], format_number);

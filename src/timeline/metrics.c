@@ -12,6 +12,7 @@ static const struct {
     [METRIC_RSS] = {"rss", "bytes", TRACK_GAUGE},
     [METRIC_VMS] = {"vms", "bytes", TRACK_GAUGE},
     [METRIC_PSS] = {"pss", "bytes", TRACK_GAUGE},
+    [METRIC_PRIVATE_BYTES] = {"private_bytes", "bytes", TRACK_GAUGE},
     [METRIC_THREADS] = {"threads", "count", TRACK_GAUGE},
     [METRIC_HANDLES] = {"handles", "count", TRACK_GAUGE},
     [METRIC_PAGE_FAULTS] = {"page_faults", "count", TRACK_COUNTER},

@@ -13,6 +13,7 @@ enum metric {
     METRIC_RSS,
     METRIC_VMS,
     METRIC_PSS,
+    METRIC_PRIVATE_BYTES, /* Windows: committed memory that no other process can share */
     METRIC_THREADS,
     METRIC_HANDLES,
     METRIC_PAGE_FAULTS,

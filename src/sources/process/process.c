@@ -8,12 +8,6 @@
 #include "sources/process/reading.h"
 #include "sources/track_set.h"
 
-/* The OS sums some counters over all threads at each read, so they are read less often as the
- * threads grow in number. */
-#define DETAILS_LANE_THREADS 256
-#define DETAILS_PERIOD_NS (100 * NS_PER_MS)
-#define SLOWEST_PERIOD_NS NS_PER_S
-
 static const struct {
     enum metric metric;
     enum reading_parts part;
@@ -23,7 +17,8 @@ static const struct {
     {METRIC_IO_READ, READ_DETAILS, true},      {METRIC_IO_WRITE, READ_DETAILS, true},
     {METRIC_DISK_READ, READ_DETAILS, true},    {METRIC_DISK_WRITE, READ_DETAILS, true},
     {METRIC_THREADS, READ_DETAILS, false},     {METRIC_PAGE_FAULTS, READ_DETAILS, true},
-    {METRIC_MAJOR_FAULTS, READ_DETAILS, true},
+    {METRIC_MAJOR_FAULTS, READ_DETAILS, true}, {METRIC_HANDLES, READ_DETAILS, false},
+    {METRIC_PRIVATE_BYTES, READ_SIZES, false},
 };
 
 struct watched {
@@ -68,7 +63,7 @@ static void *open_processes(struct source_context *context, struct error *error)
         return NULL;
     }
     all->context = context;
-    all->details_lane = lane_every(context, DETAILS_PERIOD_NS);
+    all->details_lane = lane_every(context, process_reader_details_period_ns(context, 0));
     all->cpu_lane = lane_every(context, NS_PER_S);
     all->target = (struct track_set){.recorder = context->recorder, .source = process_reader_name};
     for (size_t i = 0; i < METRIC_COUNT; i++)
@@ -131,12 +126,12 @@ static void record(const struct processes *all, struct watched *process, enum re
                                      .time_ns = now_ns,
                                      .start.parent_pid = reading->parent_pid});
     if (parts & READ_CPU)
-        emit(all,
-             &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
-                                .pid = process->pid,
-                                .time_ns = now_ns,
-                                .text = parts & READ_DETAILS ? reading->name : NULL,
-                                .usage = {reading->values[METRIC_CPU_TIME], UNKNOWN, UNKNOWN}});
+        emit(all, &(struct activity){
+                      .kind = ACTIVITY_PROCESS_USAGE,
+                      .pid = process->pid,
+                      .time_ns = now_ns,
+                      .text = (parts & READ_DETAILS) && *reading->name ? reading->name : NULL,
+                      .usage = {reading->values[METRIC_CPU_TIME], UNKNOWN, UNKNOWN}});
 }
 
 static void read_process(const struct processes *all, struct watched *process,
@@ -228,9 +223,8 @@ static void pace_lanes(struct processes *all)
     int64_t threads = target_gauge(all, METRIC_THREADS);
     if (threads == UNKNOWN)
         return;
-    int64_t details_ns = DETAILS_PERIOD_NS * (1 + threads / DETAILS_LANE_THREADS);
-    all->details_lane.period_ns =
-        lane_every(all->context, min_i64(details_ns, SLOWEST_PERIOD_NS)).period_ns;
+    int64_t details_ns = process_reader_details_period_ns(all->context, threads);
+    all->details_lane.period_ns = lane_every(all->context, details_ns).period_ns;
 }
 
 static void repeat_readings(struct processes *all, int64_t now_ns)

@@ -5,9 +5,9 @@
 
 /* Memory, I/O, faults and CPU time of each process and of the whole target, and their ends. */
 extern const struct source process_source;
-/* Every context switch, thread and child, as it happens. */
+/* Linux only: every context switch, thread and child, as it happens. */
 extern const struct source switches_source;
 /* The threads' own counters and their children, by polling, where there are no switches. */
 extern const struct source threads_source;
-/* What is dear to read, or can block: handles and proportional memory. */
+/* Linux only: what is dear to read, or can block: handles and proportional memory. */
 extern const struct source footprint_source;

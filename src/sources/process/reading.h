@@ -8,7 +8,7 @@
 enum reading_parts {
     READ_SIZES = 0, /* of its memory: every reading has these */
     READ_CPU = 1 << 0,
-    READ_DETAILS = 1 << 1, /* name, parent, threads, faults and I/O */
+    READ_DETAILS = 1 << 1, /* name, parent, threads, faults and I/O; on Windows, handles */
     READ_ALL = READ_CPU | READ_DETAILS,
 };
 
@@ -39,4 +39,6 @@ void process_reader_close(struct process_reader *reader);
 void process_reader_probe(const struct probe_sink *sink);
 /* How stale the OS lets a running thread's CPU time get. */
 int64_t process_reader_cpu_step_ns(void);
+/* How often READ_DETAILS can be afforded, with that many threads in all. */
+int64_t process_reader_details_period_ns(const struct source_context *context, int64_t threads);
 extern const char process_reader_name[];

@@ -11,6 +11,12 @@
 #include "formats/scan.h"
 #include "sources/linux/kernel_file.h"
 
+/* The kernel sums some counters over all threads at each read, so they are read less often as the
+ * threads grow in number. */
+#define DETAILS_LANE_THREADS 256
+#define DETAILS_PERIOD_NS (100 * NS_PER_MS)
+#define SLOWEST_PERIOD_NS NS_PER_S
+
 const char process_reader_name[] = "procfs";
 
 struct process_reader {
@@ -168,4 +174,10 @@ int64_t process_reader_cpu_step_ns(void)
     /* The coarse clock moves once a scheduler tick, as a running thread's CPU time does. */
     struct timespec step;
     return clock_getres(CLOCK_MONOTONIC_COARSE, &step) == 0 ? step.tv_nsec : 10 * NS_PER_MS;
+}
+
+int64_t process_reader_details_period_ns(const struct source_context *context, int64_t threads)
+{
+    (void)context;
+    return min_i64(DETAILS_PERIOD_NS * (1 + threads / DETAILS_LANE_THREADS), SLOWEST_PERIOD_NS);
 }

@@ -4,9 +4,6 @@
 
 #include "sources/linux/kernel_file.h"
 
-typedef bool device_parser(const char **text, struct proc_device *device);
-typedef enum device_rank device_ranker(const char *name);
-
 static bool sysfs_has(const char *folder, const char *name, const char *entry)
 {
     int descriptor = kernel_file_open("/sys/%s/%s/%s", folder, name, entry);
@@ -17,88 +14,39 @@ static bool sysfs_has(const char *folder, const char *name, const char *entry)
 
 /* Partitions are not in /sys/block, and loop, dm, md and zram have no device behind them. An NVMe
  * multipath disk, whose device has an I/O policy, repeats what its paths count. */
-static enum device_rank rank_disk(const char *name)
+static enum device_rank rank_disk(void *cursor, const char *name)
 {
+    (void)cursor;
     bool hardware =
         sysfs_has("block", name, "device") && !sysfs_has("block", name, "device/iopolicy");
     return hardware ? RANK_HARDWARE : RANK_IGNORED;
 }
 
 /* Bridges, bonds, tunnels and veth pairs repeat what the hardware counts. */
-static enum device_rank rank_interface(const char *name)
+static enum device_rank rank_interface(void *cursor, const char *name)
 {
+    (void)cursor;
     if (strcmp(name, "lo") == 0)
         return RANK_IGNORED;
     return sysfs_has("class/net", name, "device") ? RANK_HARDWARE : RANK_VIRTUAL;
 }
 
-/* The kernel keeps its order, so the search begins at `*next`, just after the last one found. */
-static struct device *find_device(struct devices *devices, const char *name, size_t *next)
+static bool next_disk(void *text, struct proc_device *device)
 {
-    for (size_t tried = 0; tried < devices->known.count; tried++) {
-        struct device *device = &devices->known.items[(*next)++ % devices->known.count];
-        if (strcmp(device->last.name, name) == 0)
-            return device;
-    }
-    return NULL;
+    return proc_diskstats_next(text, device);
 }
 
-/* Returns the best rank among those that stay. */
-static enum device_rank forget_absent(struct devices *devices)
+static bool next_interface(void *text, struct proc_device *device)
 {
-    enum device_rank best = RANK_IGNORED;
-    size_t kept = 0;
-    for (size_t i = 0; i < devices->known.count; i++) {
-        struct device device = devices->known.items[i];
-        if (!device.present)
-            continue;
-        device.present = false;
-        best = device.rank > best ? device.rank : best;
-        devices->known.items[kept++] = device;
-    }
-    devices->known.count = kept;
-    return best;
-}
-
-static int64_t add_capped(int64_t total, int64_t more)
-{
-    return total + min_i64(more, INT64_MAX - total);
-}
-
-static bool update(struct devices *devices, const char *text, device_parser *parse,
-                   device_ranker *rank)
-{
-    int64_t moved[RANK_HARDWARE + 1][2] = {{0}};
-    size_t next = 0;
-    for (struct proc_device now; parse(&text, &now);) {
-        struct device *device = find_device(devices, now.name, &next);
-        if (!device) {
-            /* Without memory for it, it is tried again at the next reading. */
-            (void)ARRAY_PUSH(devices->known, (struct device){now, rank(now.name), true});
-            continue;
-        }
-        /* A counter that fell belongs to a new device with the old name. */
-        for (size_t way = 0; way < 2; way++) {
-            int64_t *sum = &moved[device->rank][way];
-            *sum = add_capped(*sum, max_i64(0, now.bytes[way] - device->last.bytes[way]));
-        }
-        device->last = now;
-        device->present = true;
-    }
-    enum device_rank best = forget_absent(devices);
-    if (best == RANK_IGNORED)
-        return false;
-    for (size_t way = 0; way < 2; way++)
-        devices->bytes[way] = add_capped(devices->bytes[way], moved[best][way]);
-    return true;
+    return proc_net_dev_next(text, device);
 }
 
 bool devices_update_disks(struct devices *devices, const char *diskstats)
 {
-    return update(devices, diskstats, proc_diskstats_next, rank_disk);
+    return devices_update(devices, next_disk, rank_disk, (void *)&diskstats);
 }
 
 bool devices_update_network(struct devices *devices, const char *net_dev)
 {
-    return update(devices, net_dev, proc_net_dev_next, rank_interface);
+    return devices_update(devices, next_interface, rank_interface, (void *)&net_dev);
 }
