@@ -39,11 +39,17 @@ int cli_wrong_use(const struct command *command, const char *format, ...)
     return EXIT_WRONG_USE;
 }
 
+static bool has_optional_value(const struct cli_option *option)
+{
+    return option->value && option->value[0] == '[';
+}
+
 static void print_option(const struct cli_option *option)
 {
     char form[64];
-    snprintf(form, sizeof form, "%s%s%s %s", option->alias ? option->alias : "",
-             option->alias ? ", " : "    ", option->name, option->value ? option->value : "");
+    snprintf(form, sizeof form, "%s%s%s%s%s", option->alias ? option->alias : "",
+             option->alias ? ", " : "    ", option->name, has_optional_value(option) ? "" : " ",
+             option->value ? option->value : "");
     printf("  %-21s %s\n", form, option->help);
 }
 
@@ -73,13 +79,18 @@ static int take_option(const struct cli_syntax *syntax, char ***words)
         if (!is_spelled(option->name, word, length) && !is_spelled(option->alias, word, length))
             continue;
         const char *next = (*words)[1];
-        if (!option->value && word[length])
+        if (word[length] && !option->value)
             return cli_wrong_use(syntax->command, "%s takes no value", option->name);
-        if (option->value && !word[length] && (!next || strcmp(next, "--") == 0))
+        if (word[length])
+            *option->found = word + length + 1;
+        else if (!option->value)
+            *option->found = option->name;
+        else if (has_optional_value(option))
+            *option->found = "";
+        else if (next && strcmp(next, "--") != 0)
+            *option->found = *++*words;
+        else
             return cli_wrong_use(syntax->command, "%s needs a value: %s", word, option->value);
-        *option->found = !option->value ? option->name
-                         : word[length] ? word + length + 1
-                                        : *++*words;
         return EXIT_FINE;
     }
     return cli_wrong_use(syntax->command, "%s has no option %.*s", syntax->command->name,
@@ -119,4 +130,14 @@ bool cli_number(const char *option, const char *text, double low, double high, d
         return true;
     return error_set(error, "%s takes a number from %.10g to %.10g, not '%s'", option, low, high,
                      text);
+}
+
+bool cli_whole_number(const char *option, const char *text, int low, int high, int *number,
+                      struct error *error)
+{
+    double value;
+    if (!cli_number(option, text, low, high, &value, error))
+        return false;
+    *number = (int)value;
+    return value == *number || error_set(error, "%s takes a whole number, not '%s'", option, text);
 }

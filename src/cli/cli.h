@@ -27,7 +27,9 @@ extern const struct command run_command, report_command, export_command, doctor_
 struct cli_option {
     const char *name;  /* such as "--output" */
     const char *alias; /* such as "-o"; or NULL */
-    const char *value; /* its name in the help, such as "FILE"; NULL for a switch */
+    /* Its name in the help, such as "FILE"; NULL for a switch. One such as "[=LIST]" may be left
+     * out, and is then "". */
+    const char *value;
     const char *help;
     const char **found; /* set to the value, or to the name for a switch */
 };
@@ -46,6 +48,8 @@ bool cli_parse(const struct cli_syntax *syntax, char **words, int *status);
 /* Reads an option's value as a decimal number from `low` to `high`. */
 bool cli_number(const char *option, const char *text, double low, double high, double *number,
                 struct error *error);
+bool cli_whole_number(const char *option, const char *text, int low, int high, int *number,
+                      struct error *error);
 
 /* Print "inferspy: ..." to stderr, with control characters made harmless. They return
  * EXIT_FAILED and EXIT_WRONG_USE. */

@@ -2,6 +2,7 @@
 #include "cli/capture.h"
 #include "cli/cli.h"
 #include "cli/status_line.h"
+#include "cli/watch_options.h"
 #include "export/report_text.h"
 #include "monitor/monitor.h"
 #include "os/child.h"
@@ -12,9 +13,9 @@
 #define STATUS_PERIOD_NS NS_PER_S
 
 struct run {
-    const char *output, *force, *no_status;
-    int hz;
-    struct source_options sources;
+    struct watch_options typed;
+    const char *no_status;
+    struct monitor_options options;
     char **arguments;
     char program[4096];
     struct capture *capture;
@@ -24,31 +25,20 @@ struct run {
 
 static bool parse(struct run *run, char **words, int *status)
 {
-    const char *hz = NULL;
     const struct cli_option options[] = {
-        {"--output", "-o", "FILE", "save the recording, to report on or export later",
-         &run->output},
-        {"--force", "-f", NULL, "overwrite FILE if it exists", &run->force},
-        {"--hz", NULL, "N", "samples a second, from 1 to 1000 (default 100)", &hz},
+        WATCH_OPTIONS(run->typed),
         {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
     };
     if (!cli_parse(&(struct cli_syntax){&run_command, options, COUNT_OF(options), true}, words,
                    status))
         return false;
     struct error error;
-    double rate = MONITOR_DEFAULT_HZ;
-    if (hz && !cli_number("--hz", hz, 1, MONITOR_MAX_HZ, &rate, &error))
+    if (!watch_options_read(&run->typed, &run->options, &error))
         *status = cli_wrong_use(&run_command, "%s", error.text);
-    else if (rate != (int)rate)
-        *status = cli_wrong_use(&run_command, "--hz takes a whole number, not '%s'", hz);
     else if (!words[0])
         *status = cli_wrong_use(&run_command, "run needs a command to start");
-    if (*status != EXIT_FINE)
-        return false;
-    run->hz = (int)rate;
-    run->sources.overwrite = run->force != NULL;
     run->arguments = words;
-    return true;
+    return *status == EXIT_FINE;
 }
 
 static enum os_launch launch(struct run *run, struct error *error)
@@ -57,12 +47,13 @@ static enum os_launch launch(struct run *run, struct error *error)
         os_find_program(run->arguments[0], run->program, sizeof run->program, error);
     if (result != LAUNCH_OK)
         return result;
-    run->capture = capture_open(run->output, run->force != NULL, error);
+    run->capture = capture_open(run->typed.output, run->typed.force != NULL, error);
     if (!run->capture)
         return LAUNCH_FAILED;
-    run->monitor = monitor_create(
-        &(struct monitor_options){run->hz, run->program, capture_chunk, run->capture, run->sources},
-        error);
+    run->options.program = run->program;
+    run->options.output = capture_chunk;
+    run->options.output_context = run->capture;
+    run->monitor = monitor_create(&run->options, error);
     if (!run->monitor)
         return LAUNCH_FAILED;
     result = os_child_create(run->program, run->arguments, &run->child, error);

@@ -42,6 +42,8 @@ static void write_head(struct page *page, const struct summary *summary)
 
     if (!summary->ended)
         phrase_add(&phrase, ", ", "its end was not recorded");
+    else if (!summary->signalled && summary->exit_value > INT32_MAX) /* a Windows error status */
+        phrase_add(&phrase, ", ", "exit code 0x%" PRIX64, (uint64_t)summary->exit_value);
     else if (!summary->signalled)
         phrase_add(&phrase, ", ", "exit code %" PRId64, summary->exit_value);
     else if (*summary->signal_name)

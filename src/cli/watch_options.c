@@ -1,0 +1,36 @@
+#include "cli/watch_options.h"
+
+#include <string.h>
+
+#include "os/file.h"
+#include "os/machine.h"
+#include "sources/etw/etw.h"
+
+static bool read_etw(const struct watch_options *typed, struct source_options *sources,
+                     struct error *error)
+{
+    struct os_machine machine;
+    os_machine_describe(&machine);
+    if (strcmp(machine.os, "windows") != 0)
+        return error_set(error, "--etw, --etw-buffer and --etl are for Windows");
+    if (typed->etl && typed->output &&
+        (strcmp(typed->etl, typed->output) == 0 || os_file_same(typed->etl, typed->output)))
+        return error_set(error, "--etl and --output name the same file");
+    sources->etw = typed->etw;
+    sources->etl_path = typed->etl;
+    return (!typed->etw || etw_options_check(typed->etw, error)) &&
+           (!typed->etw_buffer ||
+            cli_whole_number("--etw-buffer", typed->etw_buffer, 1, ETW_MAX_BUFFER_MB,
+                             &sources->etw_buffer_mb, error));
+}
+
+bool watch_options_read(const struct watch_options *typed, struct monitor_options *options,
+                        struct error *error)
+{
+    options->hz = MONITOR_DEFAULT_HZ;
+    options->sources.overwrite = typed->force != NULL;
+    if (typed->hz && !cli_whole_number("--hz", typed->hz, 1, MONITOR_MAX_HZ, &options->hz, error))
+        return false;
+    return !(typed->etw || typed->etw_buffer || typed->etl) ||
+           read_etw(typed, &options->sources, error);
+}

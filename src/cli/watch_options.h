@@ -1,0 +1,25 @@
+/* The options of every command that records a live program. */
+#pragma once
+
+#include "cli/cli.h"
+#include "monitor/monitor.h"
+
+/* As they were typed; NULL where not given. */
+struct watch_options {
+    const char *output, *force, *hz, *etw, *etw_buffer, *etl;
+};
+
+/* Entries for a command's table of options. */
+// clang-format off
+#define WATCH_OPTIONS(typed)                                                                       \
+    {"--output", "-o", "FILE", "save the recording, to report on or export later", &(typed).output},\
+    {"--force", "-f", NULL, "overwrite files that exist", &(typed).force},                         \
+    {"--hz", NULL, "N", "samples a second, from 1 to 1000 (default 100)", &(typed).hz},            \
+    {"--etw", NULL, "[=LIST]", "Windows: trace ETW providers too, such as switches,gpu", &(typed).etw},\
+    {"--etw-buffer", NULL, "MB", "Windows: memory for ETW's buffers (default 64)", &(typed).etw_buffer},\
+    {"--etl", NULL, "FILE", "Windows: keep the raw ETW trace too, for WPA", &(typed).etl}
+// clang-format on
+
+/* Sets the rate and the sources' options. False for wrong use. */
+bool watch_options_read(const struct watch_options *typed, struct monitor_options *options,
+                        struct error *error);
