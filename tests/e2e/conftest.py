@@ -12,6 +12,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
                                 onnxruntime.dll; wine.py says how to run them
     library-sources/            the small libraries, to be compiled for Windows
+    zig/, zig-cache/            the compiler for Windows on ARM64
     stamps/                     which steps of the set-up are done
 """
 
@@ -156,6 +157,6 @@ def windows_ort(request):
 
 @pytest.fixture
 def windows_host(windows_ort, tmp_path_factory):
-    """windows_host("c", "c-loadlibrary" or "python"): as `host`, for Windows."""
+    """windows_host(language): as `host`, for Windows. build_windows_host has the languages."""
     base = tmp_path_factory.getbasetemp()
     return lambda language: build_windows_host(language, windows_ort, base)

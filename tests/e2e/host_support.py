@@ -57,6 +57,11 @@ def build_windows_host(language, ort, base):
             return [wine.compile_program(program, *c_sources, *flags)]
         case "python":
             return [ort.python, HOSTS / "host.py"]
+        case "c-encoder":
+            sources = [HOSTS / "encoder_host.c", c_sources[1]]
+            return [wine.compile_program(program, *sources, *ort.link_flags(folder))]
+        case "python-encoder":
+            return [ort.python, HOSTS / "encoder_host.py"]
     raise ValueError(language)
 
 
