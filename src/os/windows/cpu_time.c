@@ -55,6 +55,11 @@ enum cycle_kind windows_cycle_kind(void)
     return kind;
 }
 
+double windows_ns_per_cycle(void)
+{
+    return windows_cycle_kind() == CYCLES_STEADY ? ns_per_cycle : 0;
+}
+
 int64_t windows_clock_step_ns(void)
 {
     DWORD adjustment, increment;

@@ -20,6 +20,9 @@ enum cycle_kind {
 /* The first call tries the counters and measures their rate, which takes 3 ms. */
 enum cycle_kind windows_cycle_kind(void);
 
+/* The rate to hand to the hook: 0 unless CYCLES_STEADY, and it then uses GetThreadTimes. */
+double windows_ns_per_cycle(void);
+
 /* The step of the times that Windows charges at each clock interrupt. */
 int64_t windows_clock_step_ns(void);
 
