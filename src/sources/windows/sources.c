@@ -1,4 +1,5 @@
 /* The sources that run on Windows. */
+#include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
 #include "sources/system/system.h"
 
@@ -8,6 +9,7 @@ const struct source *const *sources_of_this_os(size_t *count)
      * process source reads what the thread source has found. */
     static const struct source *const sources[] = {
         &threads_source,
+        &onnxruntime_source,
         &process_source,
         &system_source,
     };
