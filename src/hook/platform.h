@@ -12,6 +12,19 @@ int64_t platform_clock_ns(void);
 int64_t platform_thread_cpu_ns(int32_t tid);
 int32_t platform_thread_id(void);
 
+/* Each thread has its own value of these, which starts as 0 and lasts as long as the thread. */
+enum thread_word {
+    WORD_TID,
+    WORD_RING,
+    WORD_LAST_KEY,
+    WORD_POOL,
+    WORD_POOL_OWNER,
+    WORD_IN_WRAPPER, /* for the OS's part */
+    THREAD_WORDS,
+};
+uint64_t platform_thread_word(enum thread_word word);
+void platform_set_thread_word(enum thread_word word, uint64_t value);
+
 /* One lock, for rare and short steps. It is never held across a call into the runtime. */
 void platform_lock(void);
 void platform_unlock(void);
@@ -24,7 +37,7 @@ void platform_channel_close(struct channel *channel);
 bool platform_patch(void *address, uintptr_t value);
 /* True if the address can be read, and lies in a loaded library. */
 bool platform_is_loaded(const void *address);
-/* The address of a function or variable that any loaded image exports, or 0. */
+/* The address of a function or variable that the Python interpreter exports, or 0. */
 uintptr_t platform_find_symbol(const char *name);
 
 /* A path as ONNX Runtime takes it on this OS, as terminated text. One too long loses its start. */

@@ -14,12 +14,6 @@ static _Atomic uint64_t lost_without_channel[LOSS_KINDS];
 static _Atomic uint64_t keys_taken;
 static uint32_t generation = 1;
 
-static _Thread_local struct {
-    uint64_t key;
-    int32_t tid;
-    uint32_t ring;
-} this_thread;
-
 static void open_channel(void)
 {
     if (parents_channel)
@@ -48,16 +42,28 @@ struct channel *reporter_channel(void)
     return current;
 }
 
+static int32_t own_tid(void)
+{
+    int32_t tid = (int32_t)platform_thread_word(WORD_TID);
+    if (!tid) {
+        tid = platform_thread_id();
+        platform_set_thread_word(WORD_TID, (uint64_t)tid);
+    }
+    return tid;
+}
+
 bool reporter_write(enum channel_reach reach, const struct channel_record *record)
 {
     struct channel *channel = reporter_channel();
     if (!channel)
         return false;
-    if (!this_thread.tid)
-        this_thread.tid = platform_thread_id();
     if (!record->event->tid)
-        record->event->tid = this_thread.tid;
-    return channel_write(channel, &this_thread.ring, reach, record);
+        record->event->tid = own_tid();
+    uint32_t last_ring = (uint32_t)platform_thread_word(WORD_RING), ring = last_ring;
+    bool written = channel_write(channel, &ring, reach, record);
+    if (ring != last_ring)
+        platform_set_thread_word(WORD_RING, ring);
+    return written;
 }
 
 void reporter_count_loss(enum channel_loss loss)
@@ -75,9 +81,11 @@ void reporter_problem(const char *why)
 uint64_t reporter_new_key(void)
 {
     /* Threads take keys in blocks, so that they do not fight over one counter. */
-    if (this_thread.key % KEYS_TAKEN_AT_ONCE == 0)
-        this_thread.key = atomic_fetch_add(&keys_taken, KEYS_TAKEN_AT_ONCE);
-    return ++this_thread.key;
+    uint64_t key = platform_thread_word(WORD_LAST_KEY);
+    if (key % KEYS_TAKEN_AT_ONCE == 0)
+        key = atomic_fetch_add(&keys_taken, KEYS_TAKEN_AT_ONCE);
+    platform_set_thread_word(WORD_LAST_KEY, ++key);
+    return key;
 }
 
 uint32_t reporter_generation(void)
@@ -94,6 +102,6 @@ void reporter_forked(void)
         lost_without_channel[loss] = 0;
     next_try_ns = 0;
     generation++;
-    this_thread.tid = 0;
-    this_thread.ring = 0;
+    platform_set_thread_word(WORD_TID, 0);
+    platform_set_thread_word(WORD_RING, 0);
 }

@@ -12,8 +12,6 @@
 #define HASHED_PIECE_BYTES 1024
 
 static struct object_table sessions;
-static _Thread_local uint64_t entered_pool;
-static _Thread_local struct traced_session *pool_owner;
 
 static size_t length_up_to(const char *text, size_t limit)
 {
@@ -230,9 +228,9 @@ void session_released(struct traced_session *session, int64_t start_ns)
 
 uint64_t pool_enter(uint64_t pool)
 {
-    uint64_t before = entered_pool;
-    entered_pool = pool;
-    pool_owner = NULL;
+    uint64_t before = platform_thread_word(WORD_POOL);
+    platform_set_thread_word(WORD_POOL, pool);
+    platform_set_thread_word(WORD_POOL_OWNER, 0);
     return before;
 }
 
@@ -240,21 +238,24 @@ uint64_t pool_enter_own(struct traced_session *session)
 {
     bool has_own = session && session->pool == session->key;
     uint64_t before = pool_enter(has_own ? session->pool : 0);
-    pool_owner = has_own ? session : NULL;
+    platform_set_thread_word(WORD_POOL_OWNER, has_own ? (uintptr_t)session : 0);
     return before;
 }
 
 bool pool_is_entered(void)
 {
-    return entered_pool != 0;
+    return platform_thread_word(WORD_POOL) != 0;
 }
 
 void pool_thread_started(int32_t tid)
 {
+    struct traced_session *pool_owner = (void *)(uintptr_t)platform_thread_word(WORD_POOL_OWNER);
     if (pool_owner && pool_owner->pool_tid_count < POOL_THREADS_MAX)
         pool_owner->pool_tids[pool_owner->pool_tid_count++] = tid;
-    struct event event = {
-        .kind = EVENT_POOL_THREAD, .tid = tid, .time_ns = time_in_channel(), .key = entered_pool};
+    struct event event = {.kind = EVENT_POOL_THREAD,
+                          .tid = tid,
+                          .time_ns = time_in_channel(),
+                          .key = platform_thread_word(WORD_POOL)};
     write_session_event(&(struct channel_record){&event, sizeof event, NULL, 0});
 }
 

@@ -14,6 +14,17 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
                              void *library) __attribute__((weak));
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local uint64_t words[THREAD_WORDS];
+
+uint64_t platform_thread_word(enum thread_word word)
+{
+    return words[word];
+}
+
+void platform_set_thread_word(enum thread_word word, uint64_t value)
+{
+    words[word] = value;
+}
 
 void platform_lock(void)
 {

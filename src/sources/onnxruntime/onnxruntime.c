@@ -13,16 +13,25 @@
 /* A hook reads a dear clock until it is told not to, so a young process is answered at once. */
 #define YOUTH_NS NS_PER_S
 
+/* A trace gives a process's last events well after its end, and must still pass them over. */
+#define STAYS_HOOKED_NS (30 * NS_PER_S)
+
+struct ended_process {
+    int32_t pid;
+    int64_t time_ns;
+};
+
 struct state {
     struct source_context *context;
     struct port *port;
     struct runtime_search *search;
     ARRAY(struct channel_reader) readers; /* one for each process */
+    ARRAY(struct ended_process) ended;    /* those still in context->hooked */
     int64_t opened_ns, young_until_ns;
     int32_t ended_pid; /* during `unwatch` */
-    bool saw_channel, saw_session, is_busy;
+    bool saw_target, saw_channel, saw_session, is_busy;
     struct obstacle obstacle;
-    struct error problem; /* the first that a hook met */
+    struct obstacle problem; /* the first that a hook met */
 };
 
 static void emit(struct state *state, enum activity_kind kind, int32_t pid, int64_t time_ns)
@@ -31,10 +40,24 @@ static void emit(struct state *state, enum activity_kind kind, int32_t pid, int6
     sink->emit(sink->context, &(struct activity){.kind = kind, .pid = pid, .time_ns = time_ns});
 }
 
-static void note_problem(struct state *state, int32_t pid, const char *why)
+static void note_problem(struct state *state, int32_t pid, const char *why, const char *fix)
 {
-    if (!state->problem.text[0])
-        error_set(&state->problem, "process %d could not be hooked: %s", (int)pid, why);
+    if (state->problem.why.text[0])
+        return;
+    error_set(&state->problem.why, "process %d could not be hooked: %s", (int)pid, why);
+    state->problem.fix = fix;
+}
+
+/* Forgets the ended processes that have this pid, or that ended before that time. */
+static void forget_ended(struct state *state, int32_t pid, int64_t before_ns)
+{
+    for (size_t i = state->ended.count; i-- > 0;) {
+        struct ended_process ended = state->ended.items[i];
+        if (ended.pid == pid || ended.time_ns < before_ns) {
+            map_remove(&state->context->hooked, (uint64_t)ended.pid);
+            ARRAY_SWAP_REMOVE(state->ended, i);
+        }
+    }
 }
 
 static void note_loss(struct state *state, int32_t pid, int64_t *count, const char *what)
@@ -57,7 +80,7 @@ static void drain(struct state *state, struct channel_reader *reader)
         note_loss(state, reader->pid, &reader->lost[loss], loss_names[loss]);
     note_loss(state, reader->pid, &reader->damaged, "damaged records from the hook");
     if (reader->problem[0])
-        note_problem(state, reader->pid, reader->problem);
+        note_problem(state, reader->pid, reader->problem, NULL);
     state->saw_session |= reader->saw_session;
 }
 
@@ -82,7 +105,8 @@ static void take_arrival(void *context, const struct arrival *arrival)
     struct channel *channel = arrival->channel;
     runtime_search_stop(state->search);
     if (!channel) {
-        note_problem(state, arrival->pid, arrival->problem.text);
+        note_problem(state, arrival->pid, arrival->problem.why.text, arrival->problem.fix);
+        state->context->hook_refused = true;
         return;
     }
     state->saw_channel = true;
@@ -104,8 +128,11 @@ static void take_arrival(void *context, const struct arrival *arrival)
                              "a process runs in a PID namespace of its own",
                              "run inferspy inside that namespace");
     channel->skip_thread_cpu = state->context->has_switches && !reader.foreign_tids;
-    if (!ARRAY_PUSH(state->readers, reader)) {
-        note_problem(state, arrival->pid, "inferspy ran out of memory");
+    forget_ended(state, arrival->pid, 0);
+    if (!map_put(&state->context->hooked, (uint64_t)arrival->pid, state) ||
+        !ARRAY_PUSH(state->readers, reader)) {
+        map_remove(&state->context->hooked, (uint64_t)arrival->pid);
+        note_problem(state, arrival->pid, "inferspy ran out of memory", NULL);
         port_close_channel(channel);
     }
 }
@@ -115,13 +142,14 @@ static void explain_missing_sessions(struct state *state)
 {
     struct obstacle reason = {0};
     int32_t silent_pid = runtime_search_result(state->search);
-    if (state->problem.text[0]) {
-        reason.why = state->problem;
+    if (state->problem.why.text[0]) {
+        reason = state->problem;
     } else if (state->saw_session) {
         return;
     } else if (state->saw_channel) {
         error_set(&reason.why, "the program loaded ONNX Runtime, but created no session");
-    } else if (state->obstacle.why.text[0]) {
+    } else if (state->obstacle.why.text[0] ||
+               hook_is_overdue(state->port, true, &state->obstacle)) {
         reason = state->obstacle;
     } else if (silent_pid) {
         error_set(&reason.why, "process %d loaded ONNX Runtime, but the hook never reported",
@@ -132,8 +160,16 @@ static void explain_missing_sessions(struct state *state)
         error_set(&reason.why, "the program did not load ONNX Runtime as a shared library or a "
                                "Python module");
     }
-    recorder_unavailable(state->context->recorder, state->saw_session ? "some " WHAT : WHAT,
-                         reason.why.text, reason.fix);
+    const char *what = state->saw_session ? "some " WHAT : WHAT;
+    if (state->context->sessions_without_hook) {
+        /* A trace can also see a runtime that the hook cannot, such as one that is linked in. */
+        if (!state->context->hook_refused)
+            return;
+        struct error cause = reason.why;
+        error_set(&reason.why, "%s; ETW gave its sessions instead", cause.text);
+        what = "the hook";
+    }
+    recorder_unavailable(state->context->recorder, what, reason.why.text, reason.fix);
 }
 
 static void sample(void *opaque, const struct tick *tick)
@@ -141,6 +177,11 @@ static void sample(void *opaque, const struct tick *tick)
     struct state *state = opaque;
     if (tick->drain || (tick->now_ns < state->young_until_ns && !tick->still))
         port_accept(state->port, take_arrival, state);
+    if (tick->drain) {
+        struct obstacle overdue;
+        state->context->hook_refused |= hook_is_overdue(state->port, false, &overdue);
+        forget_ended(state, 0, tick->now_ns - STAYS_HOOKED_NS);
+    }
     if (!tick->drain && !state->is_busy)
         return;
     /* A look at a channel is a cache miss, so only one that has been filling gets it each tick. */
@@ -160,6 +201,11 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     struct state *state = opaque;
     state->young_until_ns = since_ns + YOUTH_NS;
     runtime_search_add(state->search, pid);
+    forget_ended(state, pid, 0);
+    if (!state->saw_target && state->context->program &&
+        !hook_enter(state->port, pid, &state->obstacle))
+        state->context->hook_refused = true;
+    state->saw_target = true;
 }
 
 static void unwatch(void *opaque, int32_t pid)
@@ -169,7 +215,9 @@ static void unwatch(void *opaque, int32_t pid)
     state->ended_pid = pid;
     port_accept(state->port, take_arrival, state);
     state->ended_pid = 0;
-    finish_channel(state, pid);
+    if (finish_channel(state, pid) &&
+        !ARRAY_PUSH(state->ended, (struct ended_process){pid, os_clock_ns()}))
+        map_remove(&state->context->hooked, (uint64_t)pid);
 }
 
 static int64_t background(void *opaque, int64_t now_ns)
@@ -186,6 +234,7 @@ static void close_source(void *opaque)
     for (size_t i = 0; i < state->readers.count; i++)
         port_close_channel(state->readers.items[i].channel);
     free(state->readers.items);
+    free(state->ended.items);
     runtime_search_destroy(state->search);
     port_close(state->port);
     free(state);

@@ -20,15 +20,21 @@ bool process_maps_runtime(int32_t pid);
 
 struct port;
 
-/* A process that has called. */
+/* Where the hook is not inherited, gets it into the target, which is held before its start. False
+ * if that is refused. */
+bool hook_enter(struct port *port, int32_t pid, struct obstacle *obstacle);
+/* True if the hook was to enter the target, and is known not to have loaded in good time. */
+bool hook_is_overdue(const struct port *port, bool at_end, struct obstacle *obstacle);
+
+/* A process that has called, or that its parent's hook could not enter. */
 struct arrival {
     int32_t pid;
     struct channel *channel; /* the taker closes it; NULL if there is a problem */
-    struct error problem;
+    struct obstacle problem;
 };
 
 struct port *port_open(struct error *error);
-/* Names the port in the environment, for hooks to find. */
+/* Names the port in the environment, where that is how hooks find it. */
 bool port_announce(struct port *port, struct error *error);
 /* Gives each process that has called since the last time, oldest first. It never waits. */
 void port_accept(struct port *port, void (*take)(void *context, const struct arrival *arrival),

@@ -142,13 +142,13 @@ static bool hear(const struct port *port, struct caller caller, const struct tak
         memcmp(handover.token, port->invitation.token, sizeof handover.token) == 0) {
         struct arrival arrival = {.pid = caller.pid};
         if (handover.version != CHANNEL_VERSION)
-            error_set(&arrival.problem, "its hook comes from another version of inferspy");
+            error_set(&arrival.problem.why, "its hook comes from another version of inferspy");
         else if (handover.error)
-            error_set(&arrival.problem, "it cannot make shared memory: %s",
+            error_set(&arrival.problem.why, "it cannot make shared memory: %s",
                       handover.error == EFBIG ? "its file size limit (ulimit -f) is too low"
                                               : strerror(handover.error));
         else
-            arrival.channel = map_channel(memory, &arrival.problem);
+            arrival.channel = map_channel(memory, &arrival.problem.why);
         taker->take(taker->context, &arrival);
     }
     if (memory >= 0)

@@ -118,6 +118,24 @@ void hook_install(const char *program, struct obstacle *obstacle)
         add_to_preload(hook, &obstacle->why);
 }
 
+bool hook_enter(struct port *port, int32_t pid, struct obstacle *obstacle)
+{
+    /* The loader does it. */
+    (void)port;
+    (void)pid;
+    (void)obstacle;
+    return true;
+}
+
+bool hook_is_overdue(const struct port *port, bool at_end, struct obstacle *obstacle)
+{
+    /* The loader says so itself when it cannot preload. */
+    (void)port;
+    (void)at_end;
+    (void)obstacle;
+    return false;
+}
+
 bool hook_probe(struct obstacle *detail)
 {
     char hook[PATH_MAX];
