@@ -7,7 +7,12 @@ export ORT_DISABLE_TELEMETRY := 1
 build = cmake -S . -B build -G Ninja --log-level=WARNING -DINFERSPY_TESTS=$(1) >/dev/null && \
 	cmake --build build
 
-.PHONY: all setup demo test lint bench clean
+# $(call build_windows,FOLDER,TOOLCHAIN,ON or OFF) cross-compiles, and leaves a zip in the folder.
+build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS=$(3) \
+	-DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(2).cmake >/dev/null && cmake --build $(1) && \
+	cpack --config $(1)/CPackConfig.cmake >/dev/null && ls $(1)/*.zip
+
+.PHONY: all windows windows-arm64 setup demo test test-windows lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -15,8 +20,16 @@ all:
 	@scripts/setup build
 	@$(call build,OFF)
 
+windows:
+	@scripts/setup windows
+	@$(call build_windows,build-windows,mingw-x64,OFF)
+
+windows-arm64:
+	@scripts/setup windows-arm64
+	@$(call build_windows,build-windows-arm64,zig-arm64,OFF)
+
 setup:
-	@scripts/setup demo test bench lint
+	@scripts/setup demo test bench lint windows windows-arm64 test-windows
 
 demo:
 	@scripts/setup demo
@@ -28,7 +41,17 @@ test:
 	@scripts/setup test
 	@$(call build,ON)
 	ctest --test-dir build --output-on-failure --no-tests=error --timeout 300
-	.deps/tools/bin/python -m pytest -q
+	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*'
+
+# Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
+test-windows: windows-arm64
+	@scripts/setup windows test-windows
+	@test -f build/build.ninja || { $(call build,OFF); }
+	@cmake --build build --target inferspy inferspy_hook
+	@$(call build_windows,build-windows,mingw-x64,ON)
+	scripts/wine --around \
+		ctest --test-dir build-windows --output-on-failure --no-tests=error --timeout 300 -j 2
+	.deps/tools/bin/python -m pytest -q tests/e2e/test_windows_*.py
 
 lint:
 	@scripts/setup lint

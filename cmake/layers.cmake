@@ -3,7 +3,7 @@
 
 if(WIN32)
   set(OTHER_OS linux)
-  add_compile_definitions(UNICODE _UNICODE WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0A00
+  add_compile_definitions(UNICODE _UNICODE WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0a00
     __USE_MINGW_ANSI_STDIO=1 _FILE_OFFSET_BITS=64)
 else()
   set(OTHER_OS windows)

@@ -1,8 +1,32 @@
-# What inferspy.exe carries besides its code.
+# What inferspy.exe carries besides its code, and the zip that `cpack` makes of a Windows build.
 
-enable_language(RC)
 configure_file(packaging/windows/inferspy.rc.in inferspy.rc @ONLY)
-add_library(inferspy_resources OBJECT "${PROJECT_BINARY_DIR}/inferspy.rc")
-set_source_files_properties("${PROJECT_BINARY_DIR}/inferspy.rc" PROPERTIES
-  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/packaging/windows/inferspy.manifest")
-target_link_libraries(inferspy PRIVATE inferspy_resources)
+if(ZIG)
+  set(resources inferspy.res)
+  set(compile_resources "${ZIG}" rc /:auto-includes none -- inferspy.rc ${resources})
+  set(runtime_licence "${PROJECT_SOURCE_DIR}/.deps/zig/lib/libc/mingw/COPYING")
+  install(FILES .deps/zig/LICENSE DESTINATION licences RENAME zig.txt)
+else()
+  set(resources inferspy.res.obj)
+  set(compile_resources ${CMAKE_RC_COMPILER} -O coff inferspy.rc ${resources})
+  set(runtime_licence /usr/share/doc/mingw-w64-common/copyright)
+  # Debugging information is most of the size. zig keeps it in a file of its own.
+  set(CPACK_STRIP_FILES ON)
+endif()
+add_custom_command(OUTPUT ${resources} COMMAND ${compile_resources} VERBATIM
+  DEPENDS "${PROJECT_BINARY_DIR}/inferspy.rc" packaging/windows/inferspy.manifest)
+set_source_files_properties(${resources} PROPERTIES EXTERNAL_OBJECT ON)
+target_sources(inferspy PRIVATE ${resources})
+
+install(TARGETS inferspy inferspy_hook RUNTIME DESTINATION . LIBRARY DESTINATION .)
+install(FILES packaging/inferspy.wprp packaging/windows/README.txt DESTINATION .)
+install(FILES "${SOURCE_PACKAGES}/lz4/lib/LICENSE" DESTINATION licences RENAME lz4.txt)
+install(FILES "${SOURCE_PACKAGES}/xxhash/LICENSE" DESTINATION licences RENAME xxhash.txt)
+install(FILES "${SOURCE_PACKAGES}/yajl/COPYING" DESTINATION licences RENAME yajl.txt)
+install(FILES "${runtime_licence}" DESTINATION licences RENAME mingw-w64.txt)
+
+string(REPLACE AMD64 x64 architecture ${CMAKE_SYSTEM_PROCESSOR})
+string(TOLOWER "inferspy-${PROJECT_VERSION}-windows-${architecture}" CPACK_PACKAGE_FILE_NAME)
+set(CPACK_GENERATOR ZIP)
+set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}")
+include(CPack)

@@ -1,7 +1,7 @@
 """tidy.py BUILD FILE...: runs clang-tidy over the files, one process to a CPU.
 
 Files that CMake builds get their flags from BUILD's compilation database. The rest are programs
-that tests and benchmarks compile for themselves.
+that tests and benchmarks compile for themselves. If BUILD is for Windows, so are all the files.
 """
 
 import json
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 STANDALONE_FLAGS = ["-D_GNU_SOURCE=", "-Isrc", "-isystem", ".deps/headers-new"]
+MINGW = "x86_64-w64-mingw32"
 EXTRA_ARGUMENTS = [
     f"--extra-arg={argument}"
     for argument in [
@@ -26,13 +27,14 @@ EXTRA_ARGUMENTS = [
 def main(build: str, files: list[str]) -> int:
     database = json.loads(Path(build, "compile_commands.json").read_text())
     built = {Path(entry["file"]).resolve() for entry in database}
+    target = [f"--extra-arg=--target={MINGW}"] if MINGW in database[0]["command"] else []
 
     def tidy(file: str) -> bool:
         standard = "-std=c++17" if file.endswith(".cpp") else "-std=c11"
         flags = (
             ["-p", build] if Path(file).resolve() in built else ["--", standard, *STANDALONE_FLAGS]
         )
-        command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, file, *flags]
+        command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, *target, file, *flags]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
             print(result.stdout or result.stderr, end="", flush=True)

@@ -12,7 +12,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
                                 onnxruntime.dll; wine.py says how to run them
     library-sources/            the small libraries, to be compiled for Windows
-    zig/, zig-cache/            the compiler for Windows on ARM64
+    zig/                        the compiler for Windows on ARM64
     stamps/                     which steps of the set-up are done
 """
 
