@@ -1,0 +1,29 @@
+/* The sampler's side of a live session: gives the watched processes' events to the interpreters. */
+#pragma once
+
+#include "sources/etw/event_queue.h"
+#include "sources/etw/request.h"
+#include "sources/source.h"
+
+/* By then a new process has been found, and its hook has reported. */
+#define FEED_SHORTEST_DELAY_NS (250 * NS_PER_MS)
+/* The join waits no longer than this for a session that has stalled. */
+#define FEED_LONGEST_DELAY_NS (5 * NS_PER_S)
+
+struct feed;
+
+/* NULL when out of memory. Until feed_begin() it only notes which processes are watched. */
+struct feed *feed_create(struct source_context *context);
+/* Takes NULL. */
+void feed_destroy(struct feed *feed);
+
+/* Call it once context->has_switches is settled, with the rate of the session's clock. False when
+ * out of memory. */
+bool feed_begin(struct feed *feed, const struct etw_request *request, int64_t ticks_per_s);
+
+void feed_watch(struct feed *feed, int32_t pid);
+void feed_unwatch(struct feed *feed, int32_t pid, int64_t now_ns);
+
+/* Interprets the events that can no longer be overtaken, or all of them at the last tick, and sets
+ * context->activity_delay_ns to how far behind that is. */
+void feed_advance(struct feed *feed, struct event_queue *queue, const struct tick *tick);
