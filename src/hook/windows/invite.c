@@ -11,7 +11,7 @@ NTSYSAPI LONG NTAPI NtQueryInformationToken(HANDLE token, TOKEN_INFORMATION_CLAS
                                             ULONG capacity, ULONG *size);
 
 /* ProcessMachineTypeInfo and PROCESS_MACHINE_INFORMATION, of Windows 11. */
-#define MACHINE_TYPE_INFO ((PROCESS_INFORMATION_CLASS)9)
+#define MACHINE_TYPE_INFO 9
 struct machine_information {
     USHORT machine, reserved;
     DWORD attributes;
@@ -42,7 +42,12 @@ uintptr_t module_export(HMODULE module, const char *name)
 static USHORT machine_of(HANDLE process)
 {
     struct machine_information information = {0};
-    GetProcessInformation(process, MACHINE_TYPE_INFO, &information, sizeof information);
+    /* Wine lacks the function. */
+    typedef BOOL WINAPI query(HANDLE process, int kind, void *out, DWORD size);
+    query *ask =
+        (query *)module_export(GetModuleHandleW(L"kernelbase.dll"), "GetProcessInformation");
+    if (ask)
+        ask(process, MACHINE_TYPE_INFO, &information, sizeof information);
     return information.machine;
 }
 
