@@ -208,7 +208,15 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
                 tree->can[CAN_CYCLES] ? "cycle count polling" : "thread time polling";
         report_lacks(tree);
     }
-    tree_watch(tree, pid, since_ns);
+    /* A thread with no name of its own takes its process's, so that must come first. */
+    const struct member *member = tree_watch(tree, pid, since_ns);
+    const struct activity_sink *sink = &tree->context->activity;
+    if (member && *member->name)
+        sink->emit(sink->context, &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
+                                                     .pid = pid,
+                                                     .time_ns = since_ns,
+                                                     .text = member->name,
+                                                     .usage = {UNKNOWN, UNKNOWN, UNKNOWN}});
 }
 
 static void close_threads(void *state)
