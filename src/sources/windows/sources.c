@@ -1,4 +1,5 @@
 /* The sources that run on Windows. */
+#include "sources/etw/etw.h"
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
 #include "sources/system/system.h"
@@ -8,10 +9,7 @@ const struct source *const *sources_of_this_os(size_t *count)
     /* The trace comes first: the others work differently where it gives context switches. The
      * process source reads what the thread source has found. */
     static const struct source *const sources[] = {
-        &threads_source,
-        &onnxruntime_source,
-        &process_source,
-        &system_source,
+        &etw_source, &threads_source, &onnxruntime_source, &process_source, &system_source,
     };
     *count = COUNT_OF(sources);
     return sources;
