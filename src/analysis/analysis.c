@@ -11,6 +11,7 @@
 
 #define CPUS_KEPT 4096
 #define DEFINITIONS_KEPT 256
+#define PROVIDERS_KEPT 4096
 #define DROPS_KEPT 32
 #define STATUS_WINDOW_NS (900 * NS_PER_MS)
 
@@ -92,7 +93,7 @@ static bool define_recording(struct analysis *analysis, const struct definition 
 /* Stores a copy at `index`, which may be the list's end. */
 static bool keep(definition_list *list, size_t index, const struct definition *definition)
 {
-    if (index == DEFINITIONS_KEPT)
+    if (index == (definition->kind == DEFINITION_PROVIDER ? PROVIDERS_KEPT : DEFINITIONS_KEPT))
         return true;
     struct definition *copy = definition_copy(definition);
     if (!copy || !ARRAY_RESERVE(*list, index + 1)) {
@@ -128,6 +129,29 @@ static bool keep_source(definition_list *list, const struct definition *definiti
     return keep(list, list->count, definition);
 }
 
+static bool keep_trace(struct summary *summary, const struct definition *definition)
+{
+    free(summary->trace);
+    summary->trace = definition_copy(definition);
+    return summary->trace != NULL;
+}
+
+static bool keep_provider(definition_list *list, const struct definition *definition)
+{
+    size_t i = 0;
+    while (i < list->count && list->items[i]->id != definition->id)
+        i++;
+    return keep(list, i, definition);
+}
+
+static int compare_providers(const void *left, const void *right)
+{
+    const struct provider_definition *a = &(*(struct definition *const *)left)->provider;
+    const struct provider_definition *b = &(*(struct definition *const *)right)->provider;
+    return a->events != b->events ? (a->events < b->events) - (a->events > b->events)
+                                  : strcmp(a->guid, b->guid);
+}
+
 static bool define_track(struct analysis *analysis, struct entry *entry)
 {
     struct track *track = entry->user;
@@ -161,6 +185,10 @@ static bool on_define(void *context, struct entry *entry)
     case DEFINITION_SESSION:
         analysis->status.sessions += !entry->user;
         return check(analysis, models_define(&summary->models, &summary->range, entry));
+    case DEFINITION_TRACE:
+        return check(analysis, keep_trace(summary, entry->definition));
+    case DEFINITION_PROVIDER:
+        return check(analysis, keep_provider(&summary->providers, entry->definition));
     case DEFINITION_UNAVAILABLE:
         return check(analysis, keep_unavailable(&summary->unavailable, entry->definition));
     default:
@@ -393,6 +421,9 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
     /* The target's waiting time is the sum of its threads', even if none of them ever waited. */
     summary->tasks.threads_have[METRIC_CPU_WAIT] |= summary->target[METRIC_CPU_WAIT].known;
     models_finish(&summary->models);
+    if (summary->providers.count)
+        qsort((void *)summary->providers.items, summary->providers.count,
+              sizeof(struct definition *), compare_providers);
     return summary;
 }
 
@@ -418,6 +449,8 @@ void analysis_destroy(struct analysis *analysis)
     free(summary->drops.items);
     free_definitions(&summary->unavailable);
     free_definitions(&summary->sources);
+    free_definitions(&summary->providers);
+    free(summary->trace);
     tasks_free(&summary->tasks);
     models_free(&summary->models);
     histogram_free(&analysis->window.latency_ns);

@@ -8,6 +8,17 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : NAN;
 }
 
+bool summary_is_imported(const struct summary *summary)
+{
+    return summary->trace && *summary->trace->trace.file;
+}
+
+bool summary_is_complete(const struct summary *summary)
+{
+    return !summary->losses.cut_short && !summary->losses.lost_chunks &&
+           !(summary->trace && *summary->trace->trace.damage);
+}
+
 const struct task *summary_target(const struct summary *summary)
 {
     const struct task_list *processes = &summary->tasks.processes;

@@ -36,11 +36,17 @@ struct summary {
     struct models models;
 
     definition_list unavailable;
-    definition_list sources; /* a track for each scope, metric and source, at its coarsest */
+    definition_list sources;   /* a track for each scope, metric and source, at its coarsest */
+    struct definition *trace;  /* NULL unless it was imported, or had a live ETW session */
+    definition_list providers; /* of that trace, busiest first */
     ARRAY(struct drop) drops;
     double dropped;
 };
 
+/* True if it was made by `inferspy import`. */
+bool summary_is_imported(const struct summary *summary);
+/* False if part of the recording, or of the trace that it was made from, could not be read. */
+bool summary_is_complete(const struct summary *summary);
 /* NULL if the recording does not describe it. */
 const struct task *summary_target(const struct summary *summary);
 /* NULL if `what` was not said to be unavailable. */

@@ -1,5 +1,6 @@
 #include "export/records.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "analysis/range.h"
@@ -235,6 +236,30 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
     return write_row(exporter, &row, span->start_ns);
 }
 
+static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, sample->time_ns))
+        return is_writable(exporter);
+    char stack[CPU_SAMPLE_MAX_FRAMES * sizeof " 0x0123456789abcdef"];
+    for (size_t i = 0, length = 0; i < sample->frame_count; i++)
+        length += (size_t)snprintf(stack + length, sizeof stack - length, "%s0x%" PRIx64,
+                                   i ? " " : "", sample->frames[i]);
+    const struct track_definition thread = {
+        .scope = SCOPE_THREAD, .pid = sample->pid, .tid = sample->tid, .instance = ""};
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "cpu_sample",
+                          [COLUMN_SCOPE] = track_scope_name(SCOPE_THREAD),
+                          [COLUMN_SUBJECT] = subject_of(exporter, &thread),
+                          [COLUMN_TEXT] = stack,
+                      }};
+    set_id(&row, COLUMN_PID, sample->pid);
+    set_id(&row, COLUMN_TID, sample->tid);
+    row_set_known(&row, COLUMN_VALUE, sample->cpu);
+    row_set_known(&row, COLUMN_DURATION, sample->interval_ns);
+    return write_row(exporter, &row, sample->time_ns);
+}
+
 static bool on_note(void *context, const struct note *note)
 {
     struct exporter *exporter = context;
@@ -269,6 +294,7 @@ bool export_records(const struct export_options *options, struct losses *losses,
         .samples = on_samples,
         .span = on_span,
         .note = on_note,
+        .cpu_sample = on_cpu_sample,
     };
     bool done = recording_file_read(options->recording, &consumer, losses, error) &&
                 range_is_reached(&exporter.range, error) && is_open(&exporter);

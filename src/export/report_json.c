@@ -431,6 +431,33 @@ static void put_quality(struct json *json, const struct summary *summary)
     json_end_array(json);
 }
 
+static void put_trace(struct json *json, const struct summary *summary)
+{
+    if (!summary->trace)
+        return;
+    const struct trace_definition *trace = &summary->trace->trace;
+    json_begin_object(json, summary_is_imported(summary) ? "import" : "etw");
+    if (summary_is_imported(summary)) {
+        json_text(json, "file", trace->file);
+        put_name(json, "covers", trace->covers);
+        put_name(json, "damage", trace->damage);
+    }
+    json_known(json, "events", trace->events);
+    json_known(json, "cpu_samples", trace->cpu_samples);
+    json_known(json, "busy_cpu_samples", trace->busy_cpu_samples);
+    json_begin_array(json, "providers");
+    for (size_t i = 0; i < summary->providers.count; i++) {
+        const struct provider_definition *provider = &summary->providers.items[i]->provider;
+        json_begin_object(json, NULL);
+        json_text(json, "guid", provider->guid);
+        put_name(json, "name", provider->name);
+        json_known(json, "events", provider->events);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
 bool report_json_write(FILE *stream, const struct summary *summary)
 {
     struct json *json = json_create(stream, true);
@@ -438,7 +465,7 @@ bool report_json_write(FILE *stream, const struct summary *summary)
         return false;
     json_begin_object(json, NULL);
     json_integer(json, "schema", SCHEMA_VERSION);
-    json_bool(json, "complete", !summary->losses.cut_short && !summary->losses.lost_chunks);
+    json_bool(json, "complete", summary_is_complete(summary));
     put_seconds(json, "from_s", (double)summary->range.asked_from_ns);
     put_seconds(json, "duration_s", (double)summary->duration_ns);
     put_recording(json, summary);
@@ -460,6 +487,7 @@ bool report_json_write(FILE *stream, const struct summary *summary)
 
     put_empty_list(json, "devices");
     put_empty_list(json, "findings");
+    put_trace(json, summary);
     put_quality(json, summary);
     json_end_object(json);
     json_end_line(json);

@@ -80,7 +80,9 @@ static void write_target(struct page *page, const struct summary *summary)
         page_wrap(page, TONE_PLAIN, "too few readings to say what it used");
         return;
     }
-    write_spread_heading(page, several ? "Process tree" : "Process");
+    write_spread_heading(page, !several                       ? "Process"
+                               : summary_is_imported(summary) ? "Processes, summed"
+                                                              : "Process tree");
     write_spread(page, "CPU, of one core", summary_core_percent(summary, cpu), format_percent, cpu,
                  1);
     write_gauge(page, "resident (RSS)", &target[METRIC_RSS], format_bytes);
@@ -105,7 +107,7 @@ static void write_target(struct page *page, const struct summary *summary)
     if (target[METRIC_DISK_WRITE].total > 0)
         add_total(&phrase, &target[METRIC_DISK_WRITE], format_bytes, " to disk");
     write_phrase(page, "I/O", &phrase);
-    if (several) {
+    if (several && target[METRIC_RSS].known) {
         page_skip_to(page, 2);
         page_wrap(page, TONE_FAINT, "Summed RSS counts shared pages once a process%s.",
                   target[METRIC_PSS].known ? "; PSS divides them" : "");

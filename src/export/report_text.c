@@ -14,6 +14,7 @@
 #define USUAL_COLUMNS 80
 #define FEWEST_COLUMNS 70
 #define MOST_COLUMNS 110
+#define PROVIDERS_SHOWN 5
 
 struct text_style text_style_of(FILE *stream)
 {
@@ -30,7 +31,10 @@ static void write_head(struct page *page, const struct summary *summary)
     const struct task *target = summary_target(summary);
     const struct range *range = &summary->range;
     struct phrase phrase = {0};
-    phrase_add(&phrase, "", "%s", target ? target->name : "program");
+    bool is_imported = summary_is_imported(summary);
+    const char *stand_in = is_imported ? summary->trace->trace.file : "program";
+    phrase_add(&phrase, "", "%s",
+               target && (*target->name || !is_imported) ? target->name : stand_in);
     if (summary->recording.target_pid > 0)
         phrase_add(&phrase, " ", "(pid %" PRId64 ")", summary->recording.target_pid);
     struct quantity whole = format_duration((double)(range->end_ns - range->origin_ns));
@@ -40,7 +44,9 @@ static void write_head(struct page *page, const struct summary *summary)
     else
         phrase_add(&phrase, ", ", "%s", whole.text);
 
-    if (!summary->ended)
+    if (!summary->ended && is_imported)
+        phrase_add(&phrase, ", ", "imported");
+    else if (!summary->ended)
         phrase_add(&phrase, ", ", "its end was not recorded");
     else if (!summary->signalled && summary->exit_value > INT32_MAX) /* a Windows error status */
         phrase_add(&phrase, ", ", "exit code 0x%" PRIX64, (uint64_t)summary->exit_value);
@@ -58,6 +64,8 @@ static void write_head(struct page *page, const struct summary *summary)
 static void write_losses(struct page *page, const struct summary *summary)
 {
     const struct losses *losses = &summary->losses;
+    if (summary->trace && *summary->trace->trace.damage)
+        page_wrap(page, TONE_WARNING, "The trace is not whole: %s.", summary->trace->trace.damage);
     if (losses->cut_short) {
         page_wrap(page, TONE_WARNING, "The recording was cut short: what came after %s is missing.",
                   format_duration((double)(summary->range.end_ns - summary->range.origin_ns)).text);
@@ -102,8 +110,11 @@ static void write_samples(struct page *page, const struct summary *summary)
         phrase_add(&phrase, ", ", "nothing dropped");
     page_label(page, "samples");
     page_wrap(page, TONE_PLAIN, "%s", phrase.text);
+}
 
-    phrase.length = 0;
+static void write_drops(struct page *page, const struct summary *summary)
+{
+    struct phrase phrase = {0};
     for (size_t i = 0; i < summary->drops.count; i++) {
         const struct drop *drop = &summary->drops.items[i];
         phrase_add(&phrase, ", ", "%s %s", format_count(drop->count).text, drop->what);
@@ -114,12 +125,48 @@ static void write_samples(struct page *page, const struct summary *summary)
     }
 }
 
+static void write_trace(struct page *page, const struct summary *summary)
+{
+    if (!summary->trace)
+        return;
+    const struct trace_definition *trace = &summary->trace->trace;
+    const definition_list *providers = &summary->providers;
+    page_heading(page, summary_is_imported(summary) ? "Imported trace" : "ETW");
+    page_end_line(page);
+    if (summary_is_imported(summary)) {
+        page_label(page, "file");
+        page_wrap(page, TONE_PLAIN, "%s", trace->file);
+        page_label(page, "covers");
+        page_wrap(page, TONE_PLAIN, "%s", trace->covers);
+    }
+    if (trace->cpu_samples > 0) {
+        page_label(page, "CPU samples");
+        page_wrap(page, TONE_PLAIN, "%s, of which %s not idle",
+                  format_count((double)trace->cpu_samples).text,
+                  format_count((double)trace->busy_cpu_samples).text);
+    }
+    page_label(page, "events");
+    page_wrap(page, TONE_PLAIN, "%s from %s provider%s", format_count((double)trace->events).text,
+              format_count((double)providers->count).text, plural((double)providers->count));
+    for (size_t i = 0; i < providers->count && i < PROVIDERS_SHOWN; i++) {
+        const struct provider_definition *provider = &providers->items[i]->provider;
+        page_skip_to(page, PAGE_LABEL_COLUMNS);
+        page_right(page, TONE_PLAIN, PAGE_CELL_COLUMNS,
+                   format_count((double)provider->events).text);
+        page_skip_to(page, page->column + 2);
+        page_wrap(page, TONE_FAINT, "%s", *provider->name ? provider->name : provider->guid);
+    }
+}
+
 static void write_foot(struct page *page, const struct summary *summary)
 {
     page_heading(page, "Recording");
     page_end_line(page);
-    write_cost(page, summary);
-    write_samples(page, summary);
+    if (!summary_is_imported(summary)) {
+        write_cost(page, summary);
+        write_samples(page, summary);
+    }
+    write_drops(page, summary);
     if (*summary->recording.thread_source) {
         page_label(page, "thread times");
         page_wrap(page, TONE_PLAIN, "%s", summary->recording.thread_source);
@@ -148,6 +195,7 @@ void report_text_write(FILE *stream, const struct summary *summary, const struct
     write_losses(&page, summary);
     report_models(&page, summary);
     report_resources(&page, summary);
+    write_trace(&page, summary);
     write_foot(&page, summary);
 }
 

@@ -1,5 +1,6 @@
 #include "export/rows.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -197,6 +198,13 @@ void rows_write(struct rows *rows, const struct row *row)
         write_csv(rows, row);
 }
 
+static void put_address(struct json *json, const char *key, uint64_t address)
+{
+    char text[20];
+    snprintf(text, sizeof text, "0x%" PRIx64, address);
+    json_text(json, key, text);
+}
+
 void rows_write_definition(struct rows *rows, const struct definition *definition)
 {
     struct json *json = rows->json;
@@ -210,6 +218,8 @@ void rows_write_definition(struct rows *rows, const struct definition *definitio
         const struct field *field = &schema->fields[i];
         if (field->is_text)
             json_text(json, field->name, field_text(field, definition));
+        else if (field->is_address)
+            put_address(json, field->name, (uint64_t)field_number(field, definition));
         else if (field->value_name)
             json_text(json, field->name, field->value_name(field_number(field, definition)));
         else

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "timeline/chunk.h"
 #include "timeline/column.h"
+#include "timeline/cpu_block.h"
 #include "timeline/fields.h"
 #include "timeline/span_block.h"
 
@@ -34,7 +35,7 @@ struct decoder {
     int64_t previous_now_ns, lost_at_ns, lost_until_ns;
 
     /* Of the chunk being read. */
-    size_t sample_count, span_count;
+    size_t sample_count, span_count, cpu_sample_count;
     bool lacks_definitions;
     struct buffer open_spans; /* a block for each such record */
 
@@ -44,6 +45,7 @@ struct decoder {
     ARRAY(struct sample) samples;
     ARRAY(struct live *) ended;
     struct span_block block;
+    struct cpu_block cpu_block;
 };
 
 /* Passes on `fine`. Once it was false, nothing more is decoded. */
@@ -249,6 +251,24 @@ static bool read_spans(struct decoder *decoder, struct cursor *in, bool unfinish
     return true;
 }
 
+static bool read_cpu_samples(struct decoder *decoder, struct cursor *in)
+{
+    struct cpu_block *block = &decoder->cpu_block;
+    const struct consumer *consumer = &decoder->consumer;
+    if (!cpu_block_read(in, block)) {
+        proceed(decoder, in->failed); /* otherwise memory ran out */
+        return false;
+    }
+    if (!count_within(&decoder->cpu_sample_count, block->count, CHUNK_MAX_CPU_SAMPLES))
+        return false;
+    for (size_t i = 0; consumer->cpu_sample && i < block->count; i++) {
+        struct cpu_sample sample = cpu_block_take(block, i);
+        if (!proceed(decoder, consumer->cpu_sample(consumer->context, &sample)))
+            return false;
+    }
+    return true;
+}
+
 static void read_note(struct decoder *decoder, struct cursor *in)
 {
     struct note note;
@@ -267,6 +287,8 @@ static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *i
         return read_samples(decoder, in) && !in->failed;
     case RECORD_SPANS:
         return read_spans(decoder, in, false);
+    case RECORD_CPU_SAMPLES:
+        return read_cpu_samples(decoder, in);
     case RECORD_NOTE:
         read_note(decoder, in);
         break;
@@ -332,7 +354,7 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
         decoder->segment++;
         decoder->segment_whole = true;
     }
-    decoder->sample_count = decoder->span_count = 0;
+    decoder->sample_count = decoder->span_count = decoder->cpu_sample_count = 0;
     decoder->lacks_definitions = false;
     buffer_clear(&decoder->open_spans);
     struct chunk_times times = header->times;
@@ -408,6 +430,7 @@ void decoder_destroy(struct decoder *decoder)
     map_free(&decoder->live_by_id);
     buffer_free(&decoder->open_spans);
     buffer_free(&decoder->records);
+    cpu_block_free(&decoder->cpu_block);
     free(decoder->times.items);
     free(decoder->tracks.items);
     free(decoder->numbers.items);

@@ -17,10 +17,10 @@ struct entry {
 };
 
 /*
- * What takes the records. Within a chunk the order is: chunk, definitions (by id), samples, spans,
- * notes, retirements. Any function may be NULL. One that returns false is out of memory, or cannot
- * write, and ends the decoding. Values come from a file, so their range cannot be trusted, except
- * that each time lies in [0, 2^62) and a span does not end before it starts.
+ * What takes the records. Within a chunk the order is: chunk, definitions (by id), samples, CPU
+ * samples, spans, notes, retirements. Any function may be NULL. One that returns false is out of
+ * memory, or cannot write, and ends the decoding. Values come from a file, so their range cannot be
+ * trusted, except that each time lies in [0, 2^62) and a span does not end before it starts.
  */
 struct consumer {
     void *context;
@@ -34,6 +34,8 @@ struct consumer {
     /* Spans come in about the order of their ends. Their text is valid during the call. */
     bool (*span)(void *context, struct entry *session, const struct span *span);
     bool (*note)(void *context, const struct note *note);
+    /* Its frames are valid during the call. */
+    bool (*cpu_sample)(void *context, const struct cpu_sample *sample);
 };
 
 /* What a recording lacks. */

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "timeline/chunk.h"
 #include "timeline/column.h"
+#include "timeline/cpu_block.h"
 #include "timeline/fields.h"
 #include "timeline/span_block.h"
 
@@ -35,7 +36,7 @@ struct packer {
     size_t live_bytes;
 
     struct chunk_header header;
-    size_t chunk_spans;
+    size_t chunk_spans, chunk_cpu_samples;
     bool segment_due, flushed_before;
     bool abandoned; /* the output loses what it gets, so the rest of this flush is not tried */
     int64_t segment_since_ns;
@@ -48,6 +49,7 @@ struct packer {
     uint16_t recent_times[1 << RECENT_TIME_BITS]; /* indexes into `times`, by hash */
     uint32_t block_serial;
     struct span_block block;
+    struct cpu_block cpu_block;
 };
 
 /* Chunks and segments. */
@@ -62,7 +64,7 @@ static void include_time(struct packer *packer, int64_t time_ns)
 static void reset_chunk(struct packer *packer, uint32_t flags)
 {
     buffer_clear(&packer->records);
-    packer->chunk_spans = 0;
+    packer->chunk_spans = packer->chunk_cpu_samples = 0;
     packer->header.flags = flags;
     packer->header.times.first_ns = INT64_MAX;
     packer->header.times.last_ns = 0;
@@ -331,6 +333,28 @@ static void pack_samples(struct packer *packer, struct batch *batch)
     }
 }
 
+static void pack_cpu_samples(struct packer *packer, struct batch *batch)
+{
+    struct cpu_block *block = &packer->cpu_block;
+    const uint64_t *frames = batch->frames.items;
+    for (size_t at = 0; at < batch->cpu_samples.count;) {
+        if (packer->chunk_cpu_samples + CPU_BLOCK_MAX > CHUNK_MAX_CPU_SAMPLES)
+            next_chunk(packer);
+        make_room(packer);
+        cpu_block_clear(block);
+        while (at < batch->cpu_samples.count && !cpu_block_is_full(block)) {
+            struct cpu_sample sample = batch->cpu_samples.items[at++];
+            sample.frames = frames;
+            frames += sample.frame_count;
+            batch->dropped[DROPPED_CPU_SAMPLES] += !cpu_block_add(block, &sample);
+            include_time(packer, sample.time_ns);
+        }
+        packer->chunk_cpu_samples += block->count;
+        cpu_block_write(&packer->record, block);
+        end_record(packer, RECORD_CPU_SAMPLES);
+    }
+}
+
 /* Spans and notes. */
 
 static uint32_t number_in_block(struct packer *packer, struct batch *batch, uint32_t number)
@@ -378,7 +402,8 @@ static int64_t pack_spans(struct packer *packer, struct batch *batch,
 
 static void pack_notes(struct packer *packer, const struct batch *batch)
 {
-    static const char *const names[DROPPED_KINDS] = {"definitions", "samples", "spans", "notes"};
+    static const char *const names[DROPPED_KINDS] = {"definitions", "samples", "spans", "notes",
+                                                     "CPU samples"};
     for (size_t i = 0; i < batch->notes.count; i++) {
         const struct batch_note *note = &batch->notes.items[i];
         make_room(packer);
@@ -414,6 +439,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
 
     pack_definitions(packer, batch);
     pack_samples(packer, batch);
+    pack_cpu_samples(packer, batch);
     batch->dropped[DROPPED_SPANS] += pack_spans(packer, batch, &batch->spans, RECORD_SPANS);
     pack_notes(packer, batch);
     pack_retirements(packer, batch);
@@ -452,6 +478,7 @@ void packer_destroy(struct packer *packer)
     buffer_free(&packer->values);
     buffer_free(&packer->chunk);
     free((void *)packer->selected.items);
+    cpu_block_free(&packer->cpu_block);
     free(packer->times.items);
     free(packer->numbers.items);
     free(packer);

@@ -42,6 +42,7 @@ enum dropped_kind {
     DROPPED_SAMPLES,
     DROPPED_SPANS,
     DROPPED_NOTES,
+    DROPPED_CPU_SAMPLES,
     DROPPED_KINDS,
 };
 
@@ -58,6 +59,8 @@ struct batch {
     ARRAY(struct batch_definition) definitions;
     ARRAY(struct batch_note) notes;
     ARRAY(struct batch_retirement) retirements;
+    ARRAY(struct cpu_sample) cpu_samples; /* without their frames, which follow in order */
+    ARRAY(uint64_t) frames;
     struct buffer text_bytes, field_bytes;
     int64_t dropped[DROPPED_KINDS];
 };

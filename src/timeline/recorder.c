@@ -41,6 +41,7 @@ static void batch_clear(struct batch *batch)
 {
     batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
     batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
+    batch->cpu_samples.count = batch->frames.count = 0;
     buffer_clear(&batch->text_bytes);
     buffer_clear(&batch->field_bytes);
     memset(batch->dropped, 0, sizeof batch->dropped);
@@ -55,6 +56,8 @@ static void batch_free(struct batch *batch)
     free(batch->definitions.items);
     free(batch->notes.items);
     free(batch->retirements.items);
+    free(batch->cpu_samples.items);
+    free(batch->frames.items);
     buffer_free(&batch->text_bytes);
     buffer_free(&batch->field_bytes);
 }
@@ -215,6 +218,29 @@ void recorder_open_span(struct recorder *recorder, const struct span *span)
     add_span(recorder, &recorder->adding.open_spans, span);
 }
 
+void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample)
+{
+    if (!sample->frame_count)
+        return;
+    struct cpu_sample added = *sample;
+    added.time_ns = clamp_time(sample->time_ns);
+    added.frames = NULL;
+    if (added.frame_count > CPU_SAMPLE_MAX_FRAMES)
+        added.frame_count = CPU_SAMPLE_MAX_FRAMES;
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    size_t frame_count = batch->frames.count + added.frame_count;
+    if (batch->cpu_samples.count < LIMIT_COUNT && frame_count * sizeof(uint64_t) <= LIMIT_BYTES &&
+        ARRAY_RESERVE(batch->frames, frame_count) && ARRAY_PUSH(batch->cpu_samples, added)) {
+        memcpy(batch->frames.items + batch->frames.count, sample->frames,
+               added.frame_count * sizeof(uint64_t));
+        batch->frames.count = frame_count;
+    } else {
+        batch->dropped[DROPPED_CPU_SAMPLES]++;
+    }
+    os_mutex_unlock(recorder->mutex);
+}
+
 void recorder_note(struct recorder *recorder, const struct note *note)
 {
     struct note clamped = *note;
@@ -235,7 +261,8 @@ bool recorder_is_full(struct recorder *recorder)
     const struct batch *batch = &recorder->adding;
     os_mutex_lock(recorder->mutex);
     bool full = batch->samples.count >= FULL_COUNT || batch->spans.count >= FULL_COUNT ||
-                batch->retirements.count >= FULL_COUNT ||
+                batch->retirements.count >= FULL_COUNT || batch->cpu_samples.count >= FULL_COUNT ||
+                batch->frames.count * sizeof(uint64_t) >= FULL_BYTES ||
                 batch->text_bytes.size + batch->field_bytes.size >= FULL_BYTES;
     os_mutex_unlock(recorder->mutex);
     return full;

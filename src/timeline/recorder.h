@@ -25,6 +25,7 @@ void recorder_retire(struct recorder *recorder, uint32_t id, int64_t time_ns);
 /* A track's samples come in time order. Samples that share a time are cheaper to store. */
 void recorder_sample(struct recorder *recorder, uint32_t track, int64_t time_ns, int64_t value);
 void recorder_span(struct recorder *recorder, const struct span *span);
+void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample);
 void recorder_note(struct recorder *recorder, const struct note *note);
 
 /* Says that `span` is still in flight at its end_ns. It holds for the next chunk alone: if the

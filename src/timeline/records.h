@@ -86,6 +86,31 @@ struct unavailable_definition {
     const char *what, *why, *fix;
 };
 
+/* A program or library in a process's memory. It is retired when it is unloaded. */
+struct image_definition {
+    int64_t pid;  /* 0 for the kernel's, which every process shares */
+    int64_t base; /* the bits of an address, so it may be negative */
+    int64_t size;
+    int64_t load_ns;             /* UNKNOWN if it was loaded before the recording began */
+    int64_t checksum, timestamp; /* from its PE header, to find its symbols by */
+    const char *path;
+};
+
+/* The ETW trace that was imported, or the live ETW session. Defined again as its counts grow. */
+struct trace_definition {
+    const char *file; /* "" for a live session */
+    int64_t events;
+    int64_t cpu_samples, busy_cpu_samples; /* of all processes; the busy ones are those not idle */
+    const char *covers;                    /* which of its processes were taken, in words */
+    const char *damage;                    /* what could not be read, in words; "" if all was */
+};
+
+/* A provider of that trace's events. Defined again as its count grows. */
+struct provider_definition {
+    const char *guid, *name; /* the name is "" if it is not known */
+    int64_t events;
+};
+
 enum definition_kind {
     DEFINITION_RECORDING,
     DEFINITION_PROCESS,
@@ -93,6 +118,9 @@ enum definition_kind {
     DEFINITION_TRACK,
     DEFINITION_SESSION,
     DEFINITION_UNAVAILABLE,
+    DEFINITION_IMAGE,
+    DEFINITION_TRACE,
+    DEFINITION_PROVIDER,
     DEFINITION_KINDS,
 };
 
@@ -106,11 +134,26 @@ struct definition {
         struct track_definition track;
         struct session_definition session;
         struct unavailable_definition unavailable;
+        struct image_definition image;
+        struct trace_definition trace;
+        struct provider_definition provider;
     };
 };
 
 struct sample {
     int64_t time_ns, value;
+};
+
+/* A deeper stack loses its outermost frames when it is recorded. */
+#define CPU_SAMPLE_MAX_FRAMES 512
+
+/* Where a thread was when a timer interrupted it. */
+struct cpu_sample {
+    int64_t time_ns;
+    int64_t interval_ns; /* the CPU time that it stands for; or UNKNOWN */
+    int32_t pid, tid, cpu;
+    const uint64_t *frames; /* addresses, innermost first */
+    size_t frame_count;     /* at least 1 */
 };
 
 enum span_kind {

@@ -47,7 +47,7 @@ const char *note_kind_name(int64_t kind)
     (offsetof(struct definition, kind) + offsetof(struct kind##_definition, name))
 #define FIELD(kind, name, is_text, value_name)                                                     \
     {                                                                                              \
-#name, is_text, OFFSET(kind, name), value_name                                             \
+#name, is_text, OFFSET(kind, name), value_name, false                                      \
     }
 #define NUMBER(kind, name) FIELD(kind, name, false, NULL)
 #define TEXT(kind, name) FIELD(kind, name, true, NULL)
@@ -106,6 +106,25 @@ static const struct field unavailable_fields[] = {
     TEXT(unavailable, fix),
 };
 
+static const struct field image_fields[] = {
+    NUMBER(image, pid),      {.name = "base", .offset = OFFSET(image, base), .is_address = true},
+    NUMBER(image, size),     NUMBER(image, load_ns),
+    NUMBER(image, checksum), NUMBER(image, timestamp),
+    TEXT(image, path),
+};
+
+static const struct field trace_fields[] = {
+    TEXT(trace, file),          NUMBER(trace, events),
+    NUMBER(trace, cpu_samples), NUMBER(trace, busy_cpu_samples),
+    TEXT(trace, covers),        TEXT(trace, damage),
+};
+
+static const struct field provider_fields[] = {
+    TEXT(provider, guid),
+    TEXT(provider, name),
+    NUMBER(provider, events),
+};
+
 const struct schema *schema_of(enum definition_kind kind)
 {
     static const struct schema schemas[DEFINITION_KINDS] = {
@@ -116,6 +135,9 @@ const struct schema *schema_of(enum definition_kind kind)
         [DEFINITION_SESSION] = {"session", session_fields, COUNT_OF(session_fields)},
         [DEFINITION_UNAVAILABLE] = {"unavailable", unavailable_fields,
                                     COUNT_OF(unavailable_fields)},
+        [DEFINITION_IMAGE] = {"image", image_fields, COUNT_OF(image_fields)},
+        [DEFINITION_TRACE] = {"trace", trace_fields, COUNT_OF(trace_fields)},
+        [DEFINITION_PROVIDER] = {"provider", provider_fields, COUNT_OF(provider_fields)},
     };
     return &schemas[kind];
 }

@@ -9,6 +9,7 @@ struct field {
     size_t offset; /* within struct definition */
     /* For a field that holds an enum, the name of each value; otherwise NULL. */
     const char *(*value_name)(int64_t value);
+    bool is_address; /* shown as hexadecimal text, since not every reader of JSON has 64 bits */
 };
 
 struct schema {

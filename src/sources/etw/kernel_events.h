@@ -14,15 +14,16 @@ struct kernel_events_options {
      * process, so a process may be taken up late. `parent_pid` is 0 if not known. */
     bool (*wants)(void *context, int32_t pid, int32_t parent_pid);
     void *context;
+    /* Of the events' raw time stamps, by which a stack names its sample. */
+    int64_t ticks_per_s;
 
     /* The rest is for a trace file; a live session leaves it 0. */
 
-    /* No other source follows the processes, so their ends and the machine's busy time are given
+    /* No other source follows the processes, so their lives and the machine's busy time are given
      * here too, and so is CPU time estimated from samples where there are no switches. */
     bool stands_alone;
-    int64_t start_ns;
-    int64_t sample_interval_ns; /* until an event states it; 0 if there are no samples */
-    int64_t ticks_per_s;        /* of the trace's clock, in which compact switches are timed */
+    int64_t sample_interval_ns;      /* until an event states it; 0 if there are no samples */
+    int64_t origin_ticks, origin_ns; /* one moment, on the trace's clock and the timeline's */
     int32_t cpu_count;
 };
 
@@ -33,10 +34,12 @@ struct kernel_events *kernel_events_create(struct source_context *context,
                                            const struct kernel_events_options *options);
 /* Takes any event, and passes over those of other providers. */
 void kernel_events_take(struct kernel_events *events, const struct etw_event *event);
+/* Takes an event that a program wrote, which shows that its thread lives and is on that CPU. */
+void kernel_events_meet(struct kernel_events *events, const struct etw_event *event);
 /* Says that all events up to then were given. Samples wait here for their stacks, so call it at
  * each drain; one that stands alone wants it once in each sample period. */
 void kernel_events_advance(struct kernel_events *events, int64_t now_ns);
 /* Records the samples that still wait, so call it before the last flush. */
 void kernel_events_finish(struct kernel_events *events, int64_t end_ns);
-/* Takes NULL too. */
+/* Takes NULL too. The recorder must still be there. */
 void kernel_events_destroy(struct kernel_events *events);

@@ -17,6 +17,9 @@ void provider_counts_take(struct provider_counts *counts, const struct etw_event
  * listed even with no events. */
 void provider_counts_name(struct provider_counts *counts, const struct guid *provider,
                           const char *name);
+/* Sets those two fields of struct trace_definition. */
+void provider_counts_describe(struct provider_counts *counts, const char *covers,
+                              const char *damage);
 /* Records the counts that changed. Call it about once a second, and before the last flush. */
 void provider_counts_record(struct provider_counts *counts);
 /* Takes NULL too. */

@@ -99,7 +99,9 @@ static void schemas_name_every_field(void **state)
     static const size_t sizes[DEFINITION_KINDS] = {
         sizeof(struct recording_definition), sizeof(struct process_definition),
         sizeof(struct thread_definition),    sizeof(struct track_definition),
-        sizeof(struct session_definition),   sizeof(struct unavailable_definition)};
+        sizeof(struct session_definition),   sizeof(struct unavailable_definition),
+        sizeof(struct image_definition),     sizeof(struct trace_definition),
+        sizeof(struct provider_definition)};
     for (size_t kind = 0; kind < DEFINITION_KINDS; kind++) {
         const struct schema *schema = schema_of((enum definition_kind)kind);
         assert_int_equal(schema->field_count * 8, sizes[kind]);
