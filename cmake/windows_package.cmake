@@ -2,18 +2,17 @@
 
 configure_file(packaging/windows/inferspy.rc.in inferspy.rc @ONLY)
 if(ZIG)
+  # A .res file is the same for every CPU, and zig's linker takes it as it is.
   set(resources inferspy.res)
-  set(compile_resources "${ZIG}" rc /:auto-includes none -- inferspy.rc ${resources})
   set(runtime_licence "${PROJECT_SOURCE_DIR}/.deps/zig/lib/libc/mingw/COPYING")
   install(FILES .deps/zig/LICENSE DESTINATION licences RENAME zig.txt)
 else()
   set(resources inferspy.res.obj)
-  set(compile_resources ${CMAKE_RC_COMPILER} -O coff inferspy.rc ${resources})
   set(runtime_licence /usr/share/doc/mingw-w64-common/copyright)
   # Debugging information is most of the size. zig keeps it in a file of its own.
   set(CPACK_STRIP_FILES ON)
 endif()
-add_custom_command(OUTPUT ${resources} COMMAND ${compile_resources} VERBATIM
+add_custom_command(OUTPUT ${resources} COMMAND ${CMAKE_RC_COMPILER} inferspy.rc ${resources} VERBATIM
   DEPENDS "${PROJECT_BINARY_DIR}/inferspy.rc" packaging/windows/inferspy.manifest)
 set_source_files_properties(${resources} PROPERTIES EXTERNAL_OBJECT ON)
 target_sources(inferspy PRIVATE ${resources})

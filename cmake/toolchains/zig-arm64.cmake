@@ -5,4 +5,6 @@ get_filename_component(ZIG "${CMAKE_CURRENT_LIST_DIR}/../../.deps/zig/zig" ABSOL
 # zig compiles its C library once for each mode, which takes a minute: -O2 keeps CMake's own trials
 # in the mode of the build.
 set(CMAKE_C_COMPILER "${ZIG}" cc -target aarch64-windows-gnu -O2)
+# zig's own resource compiler takes minutes to build itself.
+set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
 set(CMAKE_USER_MAKE_RULES_OVERRIDE "${CMAKE_CURRENT_LIST_DIR}/zig-rules.cmake")
