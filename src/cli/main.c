@@ -6,10 +6,7 @@
 #include "os/machine.h"
 
 static const struct command *const commands[] = {
-    &run_command,
-    &report_command,
-    &export_command,
-    &doctor_command,
+    &run_command, &report_command, &export_command, &import_command, &doctor_command,
 };
 
 static void print_help(FILE *stream)

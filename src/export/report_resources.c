@@ -77,7 +77,9 @@ static void write_target(struct page *page, const struct summary *summary)
     if (!cpu->known && !target[METRIC_RSS].known) {
         page_heading(page, "Process:");
         page_skip_to(page, page->column + 1);
-        page_wrap(page, TONE_PLAIN, "too few readings to say what it used");
+        page_wrap(page, TONE_PLAIN, "%s",
+                  summary_is_imported(summary) ? "the trace does not show what it used"
+                                               : "too few readings to say what it used");
         return;
     }
     write_spread_heading(page, !several                       ? "Process"
@@ -160,7 +162,7 @@ static void write_processes(struct page *page, const struct summary *summary)
                    format_bytes(measure_spread(&process->measures[METRIC_RSS], 1).max).text);
         page_end_line(page);
     }
-    write_rest(page, rest.count, rest.cpu_ns);
+    write_rest(page, rest.count, summary->target[METRIC_CPU_TIME].known ? rest.cpu_ns : NAN);
 }
 
 struct busiest_threads {

@@ -70,7 +70,8 @@ static void write_metric(struct join *join, struct usage *usage, struct series *
         return;
     }
     track.resolution_ns = join->context->sample_period_ns;
-    track.source = "process CPU clock";
+    track.source =
+        join->context->process_source ? join->context->process_source : "process CPU clock";
     write_series(join, series, &track, usage->born_ns, value);
 }
 

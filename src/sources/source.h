@@ -39,6 +39,9 @@ struct source_context {
     int64_t cpu_step_ns;
     /* Where the threads' times come from, in words. Set before the first tick. */
     const char *thread_source;
+    /* The same for the processes' CPU time where there are no switches; NULL for their own clock.
+     */
+    const char *process_source;
     /* Windows: the processes that the thread source holds, for the process source to read. */
     struct process_tree *process_tree;
 };
