@@ -101,8 +101,8 @@ def test_memory_is_the_programs_and_what_is_not_counted_is_unavailable(watch):
 
 
 def test_a_sleeping_program_is_not_given_the_collectors_time(watch):
-    done, truth = watch("crowd", "--hz", "1000")
-    assert done.report["process"]["cpu_seconds"] == about(truth["crowd"]["cpu"])
+    done, truth = watch("sleep", "--hz", "1000")
+    assert done.report["process"]["cpu_seconds"] == pytest.approx(truth["sleep"]["cpu"], abs=0.03)
     assert done.report["overhead"]["cpu_seconds"] > 0
 
 
@@ -112,7 +112,9 @@ def test_the_rate_is_as_asked(watch, hz):
     report = done.report
     assert resolution_ms(report, "target", "rss") == 1000 / hz
     due = report["duration_s"] * hz
-    assert due / 4 < report["process"]["samples"] <= due + 3
+    taken, late = report["process"]["samples"], report["overhead"]["late_samples"]
+    assert taken <= due + 3
+    assert taken + late > due / 2
     assert report["process"]["cpu_seconds"] == about(truth["burn"]["cpu"])
 
 

@@ -56,6 +56,8 @@ struct task {
     DWORD linger_ms;
 };
 
+static volatile LONG yet_to_start;
+
 static DWORD WINAPI work(void *argument)
 {
     typedef HRESULT WINAPI namer(HANDLE, const wchar_t *);
@@ -63,6 +65,10 @@ static DWORD WINAPI work(void *argument)
     FARPROC found = GetProcAddress(GetModuleHandleW(L"kernelbase.dll"), "SetThreadDescription");
     ((namer *)(void (*)(void))found)(GetCurrentThread(), task->name);
     burn(task->seconds);
+    /* Starting many takes long, and all of them are to be alive at once. */
+    InterlockedDecrement(&yet_to_start);
+    while (yet_to_start > 0)
+        Sleep(50);
     Sleep(task->linger_ms);
     return 0;
 }
@@ -70,6 +76,7 @@ static DWORD WINAPI work(void *argument)
 static void run_threads(struct task *task, int count)
 {
     HANDLE threads[128];
+    yet_to_start = count;
     for (int i = 0; i < count; i++)
         threads[i] = CreateThread(NULL, 0, work, task, 0, NULL);
     for (int i = 0; i < count; i++) {
@@ -120,7 +127,7 @@ int main(int count, char **arguments)
         for (int i = 0; i < 40; i++)
             run_threads(&(struct task){L"brief", 0.005, 0}, 1);
     } else if (strcmp(role, "crowd") == 0) {
-        run_threads(&(struct task){L"idle", 0, 3 * LINGER_MS}, 100);
+        run_threads(&(struct task){L"idle", 0, 5 * LINGER_MS}, 100);
     } else if (strcmp(role, "family") == 0) {
         run_child(L"parent", 0);
         run_child(L"breakaway", CREATE_BREAKAWAY_FROM_JOB);

@@ -61,7 +61,7 @@ static BOOL WINAPI control_disk(HANDLE disk, DWORD code, void *in, DWORD in_size
 }
 
 /* Code reaches a DLL's function through a pointer of this name. */
-#define STAND_IN(name, function) __typeof__(name) *__imp_##name = function
+#define STAND_IN(name, function) __typeof__(&(name)) __imp_##name = (function)
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 STAND_IN(QueryThreadCycleTime, count_cycles);
 STAND_IN(QueryProcessCycleTime, count_cycles);
@@ -86,7 +86,7 @@ static bool discard(void *context, const uint8_t *chunk, size_t size)
 
 static void take_sample(void *threads, void *processes)
 {
-    static struct tick tick = {.sample = true, .drain = true};
+    static struct tick tick = {.sample = true};
     tick.now_ns = max_i64(os_clock_ns(), tick.now_ns + 100 * MS);
     threads_source.sample(threads, &tick);
     process_source.sample(processes, &tick);

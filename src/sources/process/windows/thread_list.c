@@ -52,11 +52,12 @@ static void find_new(struct thread_list *list)
 }
 
 static void read_thread(struct thread_list *list, struct held_thread *thread,
-                        const struct thread_pass *pass)
+                        const struct thread_pass *pass, bool list_grew)
 {
     bool is_new = thread->cpu_ns == UNKNOWN;
-    /* A thread has to run in order to exit. Asking first makes its last reading complete. */
-    if (is_new || thread->ran_lately || pass->thorough)
+    /* A thread has to run in order to exit. Asking first makes its last reading complete.
+     * One that has just been replaced must not be counted beside its successor. */
+    if (is_new || list_grew || thread->ran_lately || pass->thorough)
         thread->has_exited = native_has_ended(thread->handle);
     int64_t cpu_ns =
         pass->idle && !is_new ? UNKNOWN : windows_thread_cpu_ns(thread->handle, &thread->meter);
@@ -88,12 +89,13 @@ static void give_reading(const struct thread_list *list, const struct held_threa
 
 void thread_list_read(struct thread_list *list, const struct thread_pass *pass)
 {
+    size_t before = list->by_tid.count;
     find_new(list);
     list->alive = 0;
     struct held_thread *thread;
     MAP_FOR_EACH (thread, &list->by_tid) {
         if (!thread->has_exited)
-            read_thread(list, thread, pass);
+            read_thread(list, thread, pass, list->by_tid.count > before);
         list->alive += !thread->has_exited;
         if (pass->sink && (!thread->has_exited || pass->gives_ends))
             give_reading(list, thread, pass);

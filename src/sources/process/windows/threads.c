@@ -137,6 +137,7 @@ static void read_members(struct threads *threads, const struct tick *tick)
         context->threads_need_reading = false;
 
     int64_t count = 0;
+    bool target_ended = false;
     struct member *member;
     MAP_FOR_EACH (member, &threads->tree.members) {
         if (member->has_ended)
@@ -145,8 +146,12 @@ static void read_members(struct threads *threads, const struct tick *tick)
         read_member(&threads->tree, member, member->has_ended ? &last : is_due ? &pass : NULL);
         if (member->has_ended)
             track_set_retire(&member->switches, tick->now_ns);
+        target_ended |= member->has_ended && member->pid == threads->tree.target_pid;
         count += member->threads.alive;
     }
+    /* The target's last reading carries the ledger. */
+    if (target_ended)
+        tree_settle(&threads->tree, !tick->last);
     if (is_due)
         pace_lanes(threads, count);
 }
