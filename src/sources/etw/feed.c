@@ -16,8 +16,7 @@ struct watched {
 
 struct feed {
     struct source_context *context;
-    struct source_context kernel_context; /* the same, but for its sink */
-    struct map watched;                   /* by pid */
+    struct map watched; /* by pid */
     struct ort_events *ort;
     struct kernel_events *kernel;
     struct provider_counts *counts;
@@ -34,18 +33,6 @@ static bool is_watched(void *feed, int32_t pid, int32_t parent_pid)
 {
     (void)parent_pid;
     return find(feed, pid) != NULL;
-}
-
-/* The start of a process that has ended by now would have the monitor watch it a second time. */
-static void pass_on(void *context, const struct activity *activity)
-{
-    const struct feed *feed = context;
-    if (activity->kind == ACTIVITY_PROCESS_START) {
-        const struct watched *process = find(feed, activity->pid);
-        if (!process || !process->is_alive)
-            return;
-    }
-    feed->context->activity.emit(feed->context->activity.context, activity);
 }
 
 void feed_watch(struct feed *feed, int32_t pid)
@@ -101,12 +88,13 @@ static void lose_switches(struct feed *feed, int64_t from_ns, int64_t until_ns)
     if (!feed->context->has_switches)
         return;
     feed->context->threads_need_reading = true;
+    const struct activity_sink *sink = &feed->context->activity;
     /* Some still come in between, and what they say may have been undone unseen. */
     struct activity lost = {.kind = ACTIVITY_SWITCHES_LOST, .until_ns = until_ns};
     lost.time_ns = from_ns;
-    pass_on(feed, &lost);
+    sink->emit(sink->context, &lost);
     lost.time_ns = until_ns;
-    pass_on(feed, &lost);
+    sink->emit(sink->context, &lost);
 }
 
 static void note_loss(struct feed *feed, const struct etw_loss *loss, int64_t now_ns)
@@ -170,16 +158,9 @@ void feed_advance(struct feed *feed, struct event_queue *queue, const struct tic
 
 bool feed_begin(struct feed *feed, const struct etw_request *request, int64_t ticks_per_s)
 {
-    feed->kernel_context = (struct source_context){
-        .recorder = feed->context->recorder,
-        .activity = {pass_on, feed},
-        .sample_period_ns = feed->context->sample_period_ns,
-        .has_switches = feed->context->has_switches,
-    };
-    feed->kernel =
-        kernel_events_create(&feed->kernel_context,
-                             &(struct kernel_events_options){
-                                 .wants = is_watched, .context = feed, .ticks_per_s = ticks_per_s});
+    feed->kernel = kernel_events_create(
+        feed->context, &(struct kernel_events_options){
+                           .wants = is_watched, .context = feed, .ticks_per_s = ticks_per_s});
     feed->counts = provider_counts_create(feed->context->recorder, NULL);
     if (!feed->kernel || !feed->counts ||
         !(feed->ort = ort_events_create_for_watched(feed->context)))
