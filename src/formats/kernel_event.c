@@ -186,8 +186,8 @@ static bool read_configuration(const struct etw_event *event, struct cursor *in,
     static const char *const names[] = {[0] = "x86", [5] = "arm", [9] = "x86_64", [12] = "aarch64"};
     if (event->opcode != CONFIGURATION_CPU || event->version < 3)
         return false;
-    /* Five numbers, the computer's and the domain's names, a flag and two addresses. */
-    skip(in, 20 + 2 * (256 + 134) + 3 * (size_t)event->pointer_size);
+    /* Five numbers, the computer's and the domain's names, a flag and an address. */
+    skip(in, 20 + 2 * (256 + 134) + 2 * (size_t)event->pointer_size);
     uint64_t number = take(in, 2);
     out->kind = KERNEL_ARCHITECTURE;
     out->architecture = number < COUNT_OF(names) ? names[number] : NULL;

@@ -6,6 +6,9 @@
 
 /* Readers take a longer silence for a collector that stalled. */
 #define FLUSH_PERIOD_NS NS_PER_S
+/* Missing switches show only at a CPU's next one, and must reach the join before the runs that they
+ * spoil. Where events are very dense the join does not wait, to bound its queue. */
+#define JOIN_DELAY_NS (250 * NS_PER_MS)
 
 struct import {
     const struct importer *importer;
@@ -78,7 +81,7 @@ static bool replay_until(struct import *import, int64_t tick_ns, struct error *e
             return false;
         if (done)
             join_add(import->join, &(struct activity){.kind = ACTIVITY_SAMPLE, .time_ns = now_ns});
-        join_advance(import->join, now_ns);
+        join_advance(import->join, done ? now_ns - JOIN_DELAY_NS : now_ns);
         if (now_ns >= import->flushed_ns + FLUSH_PERIOD_NS ||
             recorder_is_full(import->context.recorder)) {
             join_checkpoint(import->join);

@@ -29,7 +29,7 @@ struct kernel_events {
     struct stacks stacks;
     ARRAY(struct cpu) cpus;
     bool saw_switch;
-    int64_t lost_until_ns, gaps;
+    int64_t lost_from_ns, lost_until_ns, gaps;
     int64_t target_sampled_ns;
     uint32_t machine_track;
     int64_t machine_read_ns, cpus_read_ns;
@@ -69,19 +69,23 @@ static void move_thread(struct kernel_events *events, int32_t tid, enum activity
 /* A switch took off another thread than the one before it put on, so some between are missing. */
 static void bridge_gap(struct kernel_events *events, struct cpu *cpu, int64_t time_ns)
 {
-    move_thread(events, cpu->tid, ACTIVITY_OFF_CPU, time_ns);
+    int64_t from_ns = cpu->since_ns;
+    move_thread(events, cpu->tid, ACTIVITY_OFF_CPU, from_ns);
     cpu->tid = UNKNOWN_TID;
     events->gaps++;
-    if (time_ns < events->lost_until_ns)
+    if (time_ns < events->lost_until_ns && from_ns >= events->lost_from_ns)
         return;
+    events->lost_from_ns = from_ns;
     events->lost_until_ns = time_ns + events->context->sample_period_ns;
     const struct activity_sink *sink = &events->context->activity;
     sink->emit(sink->context, &(struct activity){.kind = ACTIVITY_SWITCHES_LOST,
-                                                 .time_ns = time_ns,
+                                                 .time_ns = from_ns,
                                                  .until_ns = events->lost_until_ns});
     /* That stops every thread's clock, though the other CPUs are still known. */
-    for (size_t i = 0; i < events->cpus.count; i++)
-        move_thread(events, events->cpus.items[i].tid, ACTIVITY_ON_CPU, time_ns);
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        const struct cpu *other = &events->cpus.items[i];
+        move_thread(events, other->tid, ACTIVITY_ON_CPU, max_i64(from_ns, other->since_ns));
+    }
 }
 
 static void take_switch(struct kernel_events *events, const struct etw_event *header,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "formats/xpress.h"
 
 /* A buffer's header, and enough to unpack its first time stamp. */
@@ -55,7 +56,7 @@ static bool probe(const uint8_t *bytes, size_t size, struct etl_place *place)
 }
 
 /* Where the next buffer after damage begins, or the file's end. Buffers have no magic number, so
- * it takes a sound header with an event behind it. */
+ * it takes a sound header, of a buffer that was saved, with an event behind it. */
 static int64_t search(struct etl_index *index, int64_t from)
 {
     uint8_t bytes[SEARCH_SIZE + PROBE_SIZE];
@@ -64,7 +65,8 @@ static int64_t search(struct etl_index *index, int64_t from)
     for (size_t size; (size = etl_index_read(index, offset, bytes, sizeof bytes));) {
         for (size_t at = 0; at < size && at < SEARCH_SIZE; at++, offset++) {
             struct etl_place place;
-            if (probe(bytes + at, size - at, &place) && place.first_ticks > 0) {
+            if (probe(bytes + at, size - at, &place) && place.first_ticks > 0 &&
+                little_endian_load(bytes + at + 4, 4) != 0) {
                 index->scan.skipped_bytes += offset - from;
                 return offset;
             }
