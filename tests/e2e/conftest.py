@@ -12,7 +12,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
                                 onnxruntime.dll; wine.py says how to run them
     library-sources/            the small libraries, to be compiled for Windows
-    zig/                        the compiler for Windows on ARM64
+    zig/                        a link to the compiler for Windows on ARM64, in ~/.cache/inferspy/
     stamps/                     which steps of the set-up are done
 """
 

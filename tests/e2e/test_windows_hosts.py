@@ -174,18 +174,13 @@ def test_launch_through_cmd(unchanged, old_host, models, language):
     check_host_ran_in_a_child(unchanged("cmd.exe", "/c", *command))
 
 
-def test_launch_through_a_batch_file(unchanged, old_host, models, tmp_path):
+def test_launch_through_a_batch_file(record_windows, old_host, models, tmp_path):
     (program,) = old_host("c")
     script = tmp_path / "start app.bat"
     lines = ["@echo off", "cd \\", f'"{wine.windows_path(program)}" %*', "exit /b %errorlevel%"]
     script.write_text("\n".join(lines) + "\n", newline="\r\n")
-    recording = record_unchanged(
-        lambda *command, **keywords: wine.record_to(tmp_path / "batch.ispy", *command, **keywords),
-        *(script, models / "dense.onnx", "file", "sync"),
-        run=lambda *command, **keywords: wine.execute(
-            "cmd.exe", "/c", "call", *command, **keywords
-        ),
-    )
+    recording = record_windows(script, models / "dense.onnx", "file", "sync")
+    assert recording.status == EXIT_STATUS, recording.stderr
     check_host_ran_in_a_child(recording)
 
 
