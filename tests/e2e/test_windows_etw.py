@@ -7,6 +7,7 @@ import shutil
 from functools import cache
 
 import pytest
+
 import wine
 from harness import HOSTS, ROOT, wait_until
 from host_support import EXIT_STATUS, USUAL_OUTCOMES, counts, sessions, spans
@@ -155,6 +156,36 @@ def test_a_python_child_is_followed(etw, windows_ort, models):
     recording = etw.record(*command, "file", "sync")
     assert counts(only_model(recording)) == (1, 5, 1, 0)
     assert sessions(recording)[0]["pid"] != recording.report["target"]["pid"]
+
+
+def test_a_refused_child_starts_the_session_late(etw, usual, compile_windows):
+    source = r"""
+    #include <windows.h>
+    #include <process.h>
+    #include <stdio.h>
+    #include <string.h>
+    static BOOL WINAPI says_32_bit(HANDLE process, BOOL *is) { return (void)process, *is = TRUE; }
+    int main(int count, char **words)
+    {
+        void *target = says_32_bit;
+        unsigned char jump[14] = {0xFF, 0x25};
+        memcpy(jump + 6, &target, sizeof target);
+        void *function = GetProcAddress(GetModuleHandleA("kernel32"), "IsWow64Process");
+        if (count == 1)
+            return 0;
+        VirtualProtect(function, sizeof jump, PAGE_EXECUTE_READWRITE, &(DWORD){0});
+        memcpy(function, jump, sizeof jump);
+        _spawnl(_P_WAIT, words[0], "refused", NULL);
+        for (char calls[4096] = ""; !strstr(calls, "3a26b1ff"); Sleep(20)) {
+            FILE *log = fopen(getenv("ETW_STANDIN_LOG"), "r");
+            if (log)
+                fread(calls, 1, sizeof calls - 1, log), fclose(log);
+        }
+        return (int)_spawnv(_P_WAIT, words[1], (const char **)words + 1);
+    }"""
+    recording = etw.record(compile_windows(source), etw.host(), *usual, hook=True)
+    assert counts(only_model(recording)) == (1, 5, 1, 0)
+    assert "ETW gave its sessions" in recording.unavailable("the hook")[0]["why"]
 
 
 def test_a_failed_creation_has_its_error(etw, windows_ort, models):

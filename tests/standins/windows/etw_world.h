@@ -7,6 +7,7 @@
 #include <evntprov.h>
 #include <evntrace.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -52,12 +53,12 @@ void world_unlock(void);
 /* True if ETW_STANDIN_FAULTS, a list with a space after each word, has this word. */
 bool has_fault(const char *word);
 /* Adds a line to the file ETW_STANDIN_LOG. */
-void log_call(const char *format, ...) __attribute__((format(gnu_printf, 1, 2)));
+void log_call(const char *format, ...);
 /* Sends every later call of a DLL's function to `replacement`. */
 void replace(const wchar_t *library, const char *name, void (*replacement)(void));
 /* The conditional makes the compiler hold each replacement against the header's declaration. */
 #define REPLACE(library, function, with)                                                           \
-    replace(library, #function, (void (*)(void))(1 ? with : function))
+    replace(library, #function, (void (*)(void))(1 ? (with) : (function)))
 
 struct enabled_provider *find_provider(struct session *session, const GUID *guid);
 int64_t ticks_now(void);

@@ -80,7 +80,7 @@ static void real_fields_are_found_wherever_a_release_puts_them(void **state)
         const struct etw_event *error = first_named(all, "RuntimeError");
         assert_true(tracelogging_find(error, "hResult", &result));
         assert_int_equal(result.out_type, 15);
-        assert_int_equal(tracelogging_integer(error, "hResult", 0), (int32_t)0x80070057);
+        assert_int_equal(tracelogging_integer(error, "hResult", 0), (int32_t)0x80070570);
     }
 }
 

@@ -88,12 +88,18 @@ static void replay(const char *release, bool has_switches)
 {
     begin(has_switches);
     const struct captured_events *all = captured_events_of(release);
-    struct kernel_events *kernel = kernel_events_create(
-        &scene.context, &(struct kernel_events_options){
-                            .wants = wants_all, .ticks_per_s = 10000000, .stands_alone = true});
+    const struct kernel_events_options options = {
+        .wants = wants_all, .ticks_per_s = 10000000, .stands_alone = true};
+    struct kernel_events *kernel = NULL;
+    int32_t pid = 0;
     for (size_t i = 0; i < all->list.count; i++) {
         const struct etw_event *event = &all->list.items[i];
         scene.now_ns = event->time_ns;
+        if (event->pid > 0 && event->pid != pid) { /* each process's switches are a trace apart */
+            pid = event->pid;
+            kernel_events_destroy(kernel);
+            kernel = kernel_events_create(&scene.context, &options);
+        }
         if (has_switches)
             kernel_events_take(kernel, event);
         ort_events_take(scene.ort, event);
