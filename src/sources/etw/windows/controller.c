@@ -229,7 +229,8 @@ const wchar_t *controller_session_name(void)
 bool controller_may_sample(void)
 {
     HANDLE token = NULL;
-    TOKEN_PRIVILEGES wanted = {1, {{.Attributes = SE_PRIVILEGE_ENABLED}}};
+    TOKEN_PRIVILEGES wanted = {.PrivilegeCount = 1};
+    wanted.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
     /* The adjustment succeeds also for a privilege that the user lacks, and says so apart. */
     bool may = OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token) &&
                LookupPrivilegeValueW(NULL, SE_SYSTEM_PROFILE_NAME, &wanted.Privileges[0].Luid) &&
