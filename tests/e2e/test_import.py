@@ -117,8 +117,9 @@ def test_real_samples_lie_in_their_processes_images(imported, tmp_path):
     assert report["recording"]["architecture"] == "x86_64"
     assert report["recording"]["os_release"] == "6.2.9200"
     samples = of_kind(records, "cpu_sample")
-    assert len(samples) == 6215  # the published count of those that are not on thread 0
-    assert report["process"]["cpu_seconds"] == pytest.approx(6.215)
+    # Of the published 6215 that are not on thread 0, two come after their process has ended.
+    assert len(samples) == 6213
+    assert report["process"]["cpu_seconds"] == pytest.approx(6.213)
     assert max(report["processes"], key=lambda p: p["cpu_seconds"] or 0)["name"] == "Test.x64.exe"
 
     # A whole stack in user mode ends where every thread starts.

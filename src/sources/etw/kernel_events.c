@@ -69,7 +69,7 @@ static void move_thread(struct kernel_events *events, int32_t tid, enum activity
 /* A switch took off another thread than the one before it put on, so some between are missing. */
 static void bridge_gap(struct kernel_events *events, struct cpu *cpu, int64_t time_ns)
 {
-    int64_t from_ns = cpu->since_ns;
+    int64_t from_ns = max_i64(cpu->since_ns, time_ns - KERNEL_EVENTS_HINDSIGHT_NS);
     move_thread(events, cpu->tid, ACTIVITY_OFF_CPU, from_ns);
     cpu->tid = UNKNOWN_TID;
     events->gaps++;
@@ -114,13 +114,13 @@ static void see_running(struct kernel_events *events, struct cpu *cpu, int32_t t
 }
 
 static void give_estimates(struct kernel_events *events, struct kernel_thread *thread,
-                           int64_t time_ns)
+                           bool has_ended, int64_t time_ns)
 {
     static const enum activity_kind kinds[] = {ACTIVITY_THREAD_USAGE, ACTIVITY_PROCESS_USAGE,
                                                ACTIVITY_TARGET_USAGE};
     int64_t *sums[] = {&thread->sampled_ns, &thread->process->sampled_ns,
                        &events->target_sampled_ns};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+    for (size_t i = has_ended; i < COUNT_OF(kinds); i++) {
         *sums[i] += events->options.sample_interval_ns;
         kernel_tasks_emit(&events->tasks, thread,
                           (struct activity){.kind = kinds[i],
@@ -141,10 +141,13 @@ static void take_sample(struct kernel_events *events, const struct etw_event *he
         cpu->busy_ns += interval_ns;
     see_running(events, cpu, event->tid, header->time_ns);
     struct kernel_thread *thread = kernel_tasks_find(&events->tasks, event->tid, header->time_ns);
+    struct kernel_thread ended = {.tid = event->tid};
+    if (!thread && (ended.process = kernel_tasks_owner_of_ended(&events->tasks, event->tid)))
+        thread = &ended;
     if (!thread || !thread->process->is_wanted)
         return;
     if (estimates)
-        give_estimates(events, thread, header->time_ns);
+        give_estimates(events, thread, thread == &ended, header->time_ns);
     stacks_add_sample(&events->stacks,
                       &(struct cpu_sample){.time_ns = header->time_ns,
                                            .interval_ns = interval_ns ? interval_ns : UNKNOWN,

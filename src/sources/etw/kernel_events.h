@@ -9,6 +9,9 @@
 #include "formats/etw_event.h"
 #include "sources/source.h"
 
+/* Missing switches show only at a CPU's next one, and are then dated back by at most this. */
+#define KERNEL_EVENTS_HINDSIGHT_NS (250 * NS_PER_MS)
+
 struct kernel_events_options {
     /* The processes that matter. Until it says yes, it is asked again at each event of that
      * process, so a process may be taken up late. `parent_pid` is 0 if not known. */

@@ -146,8 +146,19 @@ static void end_thread(struct kernel_tasks *tasks, struct kernel_thread *thread,
 {
     kernel_tasks_emit(tasks, thread,
                       (struct activity){.kind = ACTIVITY_THREAD_END, .time_ns = time_ns});
+    size_t slot = (uint32_t)thread->tid % COUNT_OF(tasks->ended);
+    tasks->ended[slot].tid = thread->tid;
+    tasks->ended[slot].pid = thread->process->pid;
     map_remove(&thread->process->threads, (uint64_t)thread->tid);
     discard(tasks, map_remove(&tasks->threads, (uint64_t)thread->tid));
+}
+
+struct kernel_process *kernel_tasks_owner_of_ended(const struct kernel_tasks *tasks, int32_t tid)
+{
+    size_t slot = (uint32_t)tid % COUNT_OF(tasks->ended);
+    return tasks->ended[slot].tid == tid
+               ? map_get(&tasks->processes, (uint64_t)tasks->ended[slot].pid)
+               : NULL;
 }
 
 static struct kernel_thread *add_thread(struct kernel_tasks *tasks, int32_t pid,

@@ -29,6 +29,9 @@ struct kernel_tasks {
     struct source_context *context;
     const struct kernel_events_options *options;
     struct map processes, threads; /* by id */
+    struct {
+        int32_t tid, pid;
+    } ended[251]; /* recent threads, by tid modulo this */
     size_t count;
     int64_t dropped;
 };
@@ -41,6 +44,8 @@ struct kernel_thread *kernel_tasks_find(struct kernel_tasks *tasks, int32_t tid,
 /* The same, but adds a thread that is not known. */
 struct kernel_thread *kernel_tasks_meet(struct kernel_tasks *tasks, int32_t pid, int32_t tid,
                                         int64_t time_ns);
+/* A thread runs on for a moment after its end. Its process, if that still lives; or NULL. */
+struct kernel_process *kernel_tasks_owner_of_ended(const struct kernel_tasks *tasks, int32_t tid);
 /* Gives the activity as that thread's, if its process is wanted. */
 void kernel_tasks_emit(const struct kernel_tasks *tasks, const struct kernel_thread *thread,
                        struct activity activity);
