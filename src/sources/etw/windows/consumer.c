@@ -50,7 +50,6 @@ static struct etw_event translate(const EVENT_RECORD *record, int64_t ticks_per_
     memcpy(&event.provider, &header->ProviderId, sizeof event.provider);
     for (USHORT i = 0; i < record->ExtendedDataCount; i++) {
         const EVENT_HEADER_EXTENDED_DATA_ITEM *item = &record->ExtendedData[i];
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): Windows gives it as an integer
         const uint8_t *bytes = (const uint8_t *)(uintptr_t)item->DataPtr;
         if (item->ExtType == ITEM_SCHEMA) {
             event.schema = bytes;
