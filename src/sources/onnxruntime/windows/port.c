@@ -55,19 +55,6 @@ static bool invent_invitation(struct invitation *invitation)
            fill(invitation->token, sizeof invitation->token);
 }
 
-/* The rate at which the other sources price a thread's cycles, or 0 if no one rate holds. */
-static double steady_ns_per_cycle(void)
-{
-    if (windows_cycle_kind() != CYCLES_STEADY)
-        return 0;
-    struct cycle_meter meter = {0};
-    ULONG64 cycles = 0;
-    int64_t cpu_ns = windows_thread_cpu_ns(GetCurrentThread(), &meter);
-    return cpu_ns > 0 && QueryThreadCycleTime(GetCurrentThread(), &cycles) && cycles
-               ? (double)cpu_ns / (double)cycles
-               : 0;
-}
-
 static bool open_lobby(struct port *port)
 {
     if (!invent_invitation(&port->invitation) || !windows_private_begin(&port->security))
@@ -78,7 +65,7 @@ static bool open_lobby(struct port *port)
     if (!port->lobby)
         return false;
     memcpy(port->lobby->token, port->invitation.token, sizeof port->lobby->token);
-    port->lobby->ns_per_cycle = steady_ns_per_cycle();
+    port->lobby->ns_per_cycle = windows_ns_per_cycle();
     for (size_t i = 0; i < HANDOVER_OFFERS; i++) {
         if (!make_offer(port, i))
             return false;
