@@ -10,7 +10,7 @@
 
 struct monitor_options {
     int hz;
-    const char *program;  /* the file that is about to be launched */
+    const char *program;  /* the file that is about to be launched; NULL to attach */
     spool_output *output; /* takes each chunk, on a thread of the monitor's */
     void *output_context;
     struct source_options sources;
@@ -22,9 +22,14 @@ struct monitor;
 struct monitor *monitor_create(const struct monitor_options *options, struct error *error);
 /* Begins the recording, with the target held before its first instruction. */
 bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error);
+/* Or begins it on running processes, the first of which is the target. Children that they start
+ * from now on are followed. `start_ns` is now, or the time that a waiter gave. */
+bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
+                    struct error *error);
 /* Begins to sample, once the target is running. */
 void monitor_start(struct monitor *monitor);
-/* Takes the last sample, and passes on the last chunk. `ending` says how the target ended. */
+/* Takes the last sample, and passes on the last chunk. `ending` says how the target ended, or that
+ * it runs on. */
 void monitor_stop(struct monitor *monitor, const struct note *ending);
 /* Takes NULL. */
 void monitor_destroy(struct monitor *monitor);

@@ -61,6 +61,7 @@ struct activity {
     union {
         struct {
             int32_t parent_pid, creator_tid; /* 0 if not known */
+            bool was_running;                /* before the recording began */
         } start;
         struct {
             int64_t cpu_ns, wait_ns, switches; /* each may be UNKNOWN */

@@ -6,12 +6,16 @@
 #include "sources/activity.h"
 #include "timeline/recorder.h"
 
+struct waiter;
+
 /* What the user asked of the sources. All zeros is the default. */
 struct source_options {
     const char *etw;      /* providers to trace, as --etw lists them; "" for its default set */
     const char *etl_path; /* where to keep the raw trace too */
     int etw_buffer_mb;
     bool overwrite; /* files such as the raw trace */
+    /* For `next`: it has been gathering the events since the session that it waited for. */
+    struct waiter *waiter;
 };
 
 /* Shared by all sources of one recording, and valid until they are closed. */
@@ -20,9 +24,11 @@ struct source_context {
     struct activity_sink activity;
     struct source_options options;
     int64_t sample_period_ns;
-    /* The file that is about to be launched, or NULL. A source may change this program's
-     * environment in `open`, and the launched program inherits it. */
+    /* The file that is about to be launched. A source may change this program's environment in
+     * `open`, and the launched program inherits it. NULL when attaching. */
     const char *program;
+    /* When the recording begins; set before the first `watch`. With a waiter it is in the past. */
+    int64_t start_ns;
     /* Set, before the first tick, by the source that gives every context switch. */
     bool has_switches;
     /* Set by that source after it lost some: the threads' counters are then read once. */
@@ -77,7 +83,9 @@ struct source {
     void (*probe)(const struct probe_sink *sink);
     /* Returns its state. NULL makes it unavailable, with `error` as the reason. */
     void *(*open)(struct source_context *context, struct error *error);
-    /* A process is now watched. The first is the target, which is held just before it starts. */
+    /* A process is now watched. The first is the target; a launched one is held just before it
+     * starts. `since_ns` is its birth, or UNKNOWN for one that was running before the recording,
+     * whose counters then count from their first reading. */
     void (*watch)(void *state, int32_t pid, int64_t since_ns);
     /* Every source has now had that call, and may have changed the context in it. */
     void (*after_watch)(void *state);

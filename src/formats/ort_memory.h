@@ -1,0 +1,22 @@
+/* Learns about a session from its object, in another process's memory. */
+#pragma once
+
+#include "formats/ort_sites.h"
+
+struct memory_reader {
+    /* False unless all `size` bytes could be read. */
+    bool (*read)(void *context, uint64_t address, void *out, size_t size);
+    void *context;
+};
+
+/* What cannot be told for sure is "" or UNKNOWN. */
+struct ort_session_facts {
+    char path[1024];
+    char name[128]; /* for a model that has no path */
+    char providers[256];
+    int64_t intra_op_threads;
+};
+
+/* The object may be changing, or gone: nothing that is read is trusted. */
+void ort_session_read(const struct ort_sites *sites, const struct memory_reader *memory,
+                      uint64_t session, struct ort_session_facts *facts);
