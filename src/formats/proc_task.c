@@ -31,6 +31,8 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     scan_skip_words(&at, 12); /* itrealvalue to blocked */
     int64_t ignored = scan_number(&at);
     stat->ignores_children = ignored != UNKNOWN && (ignored & SIGCHLD_BIT);
+    scan_skip_words(&at, 5); /* sigcatch to exit_signal */
+    stat->processor = scan_number(&at);
 
     const int64_t counts[] = {stat->parent_pid,   stat->minor_faults, stat->children_minor_faults,
                               stat->major_faults, stat->threads,      stat->children_major_faults,

@@ -7,6 +7,7 @@ struct proc_stat {
     char name[64];
     char state;
     int64_t parent_pid, threads;
+    int64_t processor; /* the CPU that it last ran on, or UNKNOWN */
     int64_t minor_faults, major_faults;
     /* Of the descendants that it has waited for. CPU time is in clock ticks. */
     int64_t children_minor_faults, children_major_faults, children_cpu_ticks;

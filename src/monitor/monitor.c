@@ -57,6 +57,8 @@ static void note_change(struct monitor *monitor, const struct activity *activity
 {
     bool ended = activity->kind == ACTIVITY_PROCESS_END;
     struct change change = {activity->pid, ended, ended && !activity->lingers, activity->time_ns};
+    if (!ended && activity->start.was_running)
+        change.time_ns = UNKNOWN;
     if (!map_put(&monitor->known, (uint64_t)activity->pid, ended ? &has_ended : &is_alive) ||
         !ARRAY_PUSH(monitor->changes, change))
         recorder_unavailable(monitor->context.recorder, "some processes", "out of memory", "");
@@ -204,10 +206,11 @@ static uint32_t define_recording(const struct monitor *monitor, uint32_t id, int
         &(struct definition){.kind = DEFINITION_RECORDING, .id = id, .recording = recording});
 }
 
-bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error)
+static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
+                  struct error *error)
 {
-    int64_t start_ns = os_clock_ns();
-    monitor->target_pid = pid;
+    monitor->target_pid = pids[0];
+    monitor->context.start_ns = start_ns;
     monitor->join = join_create(&monitor->context, start_ns);
     monitor->spool = spool_start(monitor->options.output, monitor->options.output_context);
     if (monitor->join && monitor->spool)
@@ -220,12 +223,27 @@ bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error)
     monitor->cpu_track = define_own_track(monitor, METRIC_CPU_TIME);
     monitor->samples_track = define_own_track(monitor, METRIC_SAMPLES);
     monitor->late_track = define_own_track(monitor, METRIC_LATE_SAMPLES);
-    sample_own_cost(monitor, start_ns, os_own_cpu_ns());
-    take_activity(monitor, &(struct activity){
-                               .kind = ACTIVITY_PROCESS_START, .pid = pid, .time_ns = start_ns});
+    for (size_t i = 0; i < count; i++)
+        take_activity(monitor, &(struct activity){.kind = ACTIVITY_PROCESS_START,
+                                                  .pid = pids[i],
+                                                  .time_ns = start_ns,
+                                                  .start.was_running = !monitor->options.program});
     announce_changes(monitor);
     define_recording(monitor, recording, start_ns);
+    /* Arming probes is dear, and no part of what a sample costs. */
+    sample_own_cost(monitor, start_ns, os_own_cpu_ns());
     return true;
+}
+
+bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error)
+{
+    return begin(monitor, &pid, 1, os_clock_ns(), error);
+}
+
+bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
+                    struct error *error)
+{
+    return begin(monitor, pids, count, start_ns, error);
 }
 
 void monitor_start(struct monitor *monitor)

@@ -16,6 +16,9 @@ struct usage {
     enum track_scope scope;
     int32_t pid, tid;
     int64_t born_ns;
+    /* For what was running before the recording: the OS's counters when the meter was 0. Each is
+     * UNKNOWN until its first reading. */
+    int64_t base_cpu_ns, base_wait_ns, base_switches;
     size_t moving_index; /* its place in join.moving, plus 1; or 0 */
     struct series cpu, wait, switches;
 };
@@ -73,6 +76,7 @@ struct process {
     ARRAY(struct run *) held; /* ended, and waiting for the next reading of their pool */
     uint32_t id;
     int32_t parent_pid;
+    bool has_unread_threads; /* from before the recording */
     char name[TASK_NAME_MAX];
 };
 

@@ -63,6 +63,12 @@ void process_start(struct join *join, const struct activity *activity)
         return;
     }
     process->usage = usage_from_now(join, SCOPE_PROCESS, activity->pid, 0);
+    process->has_unread_threads = activity->start.was_running;
+    if (activity->start.was_running) {
+        usage_count_from_first_reading(&process->usage);
+        if (join->processes.count == 1 && !join->target.meter.cpu_ns)
+            usage_count_from_first_reading(&join->target);
+    }
     process->parent_pid = parent_pid;
     const struct process *parent = map_get(&join->processes, (uint64_t)parent_pid);
     set_name(process->name, activity->text || !parent ? activity->text : parent->name);
@@ -121,6 +127,7 @@ static bool was_just_read(const struct join *join, const struct thread *thread)
 void process_prune_threads(struct join *join, struct process *process)
 {
     end_threads_unless(join, process, was_just_read);
+    process->has_unread_threads = false;
 }
 
 void process_end(struct join *join, struct process *process)
@@ -148,6 +155,8 @@ struct thread *thread_of(struct join *join, struct process *process, int32_t tid
     if (!join->context->has_switches) /* it may have run since the previous reading */
         thread->usage.born_ns =
             max_i64(process->usage.born_ns, join->now_ns - join->poll_period_ns);
+    if (process->has_unread_threads && !creator_tid)
+        usage_count_from_first_reading(&thread->usage);
     thread->process = process;
     const struct thread *creator = map_get(&process->threads, (uint64_t)creator_tid);
     set_name(thread->name, creator ? creator->name : process->name);
@@ -178,7 +187,9 @@ static void shift(struct join *join, struct thread *thread, enum thread_state st
 
 void thread_switch(struct join *join, struct thread *thread, enum thread_state state)
 {
-    shift(join, thread, state, state != THREAD_RUNNING);
+    /* A thread that starts while we attach may be followed twice over. */
+    if (state != thread->state)
+        shift(join, thread, state, state != THREAD_RUNNING);
 }
 
 void thread_forget_state(struct join *join, struct thread *thread)
@@ -191,9 +202,12 @@ void thread_read(struct join *join, struct thread *thread, const struct activity
 {
     struct meter *own = &thread->usage.meter;
     meter_advance(own, join->now_ns);
-    int64_t more_cpu_ns = max_i64(0, reading->usage.cpu_ns - own->cpu_ns);
-    int64_t more_wait_ns = max_i64(0, reading->usage.wait_ns - own->wait_ns);
-    int64_t more_switches = max_i64(0, reading->usage.switches - own->switches);
+    int64_t more_cpu_ns =
+        usage_lead(reading->usage.cpu_ns, own->cpu_ns, &thread->usage.base_cpu_ns);
+    int64_t more_wait_ns =
+        usage_lead(reading->usage.wait_ns, own->wait_ns, &thread->usage.base_wait_ns);
+    int64_t more_switches =
+        usage_lead(reading->usage.switches, own->switches, &thread->usage.base_switches);
     thread->read_ns = join->now_ns;
     thread_rename(join, thread, reading->text);
     if (!more_cpu_ns && !more_wait_ns && !more_switches)

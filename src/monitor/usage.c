@@ -17,12 +17,27 @@ static void stop_moving(struct join *join, struct usage *usage)
     usage->moving_index = 0;
 }
 
+void usage_count_from_first_reading(struct usage *usage)
+{
+    usage->base_cpu_ns = usage->base_wait_ns = usage->base_switches = UNKNOWN;
+}
+
+int64_t usage_lead(int64_t reading, int64_t metered, int64_t *base)
+{
+    if (reading == UNKNOWN)
+        return 0;
+    if (*base == UNKNOWN)
+        *base = max_i64(0, reading - metered);
+    return max_i64(0, reading - *base - metered);
+}
+
 void usage_raise_cpu(struct join *join, struct usage *usage, int64_t cpu_ns)
 {
     meter_advance(&usage->meter, join->now_ns);
-    if (cpu_ns <= usage->meter.cpu_ns)
+    int64_t lead_ns = usage_lead(cpu_ns, usage->meter.cpu_ns, &usage->base_cpu_ns);
+    if (!lead_ns)
         return;
-    usage->meter.cpu_ns = cpu_ns;
+    usage->meter.cpu_ns += lead_ns;
     usage_touch(join, usage);
 }
 

@@ -16,7 +16,7 @@ static void define(struct track_set *set, enum metric metric, int64_t resolution
     if (definition.id)
         return;
     set->tracks[metric].id = id;
-    if (definition.track.kind == TRACK_COUNTER && set->born_ns < time_ns)
+    if (definition.track.kind == TRACK_COUNTER && set->born_ns != UNKNOWN && set->born_ns < time_ns)
         recorder_sample(set->recorder, id, set->born_ns, 0);
 }
 

@@ -7,7 +7,7 @@
 struct track_set {
     struct recorder *recorder;
     int32_t pid;     /* 0 for the whole target */
-    int64_t born_ns; /* when its counters were 0 */
+    int64_t born_ns; /* when its counters were 0; UNKNOWN if before the recording */
     const char *source;
     struct {
         uint32_t id;

@@ -23,6 +23,7 @@ static void stat_has_any_name(void **state)
     assert_int_equal(stat.children_major_faults, 2);
     assert_int_equal(stat.children_cpu_ticks, 42);
     assert_int_equal(stat.threads, 9);
+    assert_int_equal(stat.processor, 1);
     assert_true(stat.ignores_children);
 }
 

@@ -110,7 +110,7 @@ static void read_worker(int ms, int cpu_ms)
 }
 
 /* A process whose session, with a pool of one thread, is ready at 5 ms. */
-static void begin(bool has_switches)
+static void begin_with(bool has_switches, bool was_running)
 {
     memset(&scene, 0, sizeof scene);
     scene.decoder = decoder_create(
@@ -119,10 +119,15 @@ static void begin(bool has_switches)
                                             .sample_period_ns = 10 * MS,
                                             .has_switches = has_switches};
     scene.join = join_create(&scene.context, AT(0));
-    event(0, ACTIVITY_PROCESS_START, 0);
+    add(0, (struct activity){.kind = ACTIVITY_PROCESS_START, .start.was_running = was_running});
     session_event(1, ACTIVITY_SESSION_BEGIN, MAIN);
     session_event(2, ACTIVITY_POOL_THREAD, WORKER);
     session_event(5, ACTIVITY_SESSION_READY, MAIN);
+}
+
+static void begin(bool has_switches)
+{
+    begin_with(has_switches, false);
 }
 
 static void end(void)
@@ -253,6 +258,34 @@ static void a_pool_is_read_at_its_release(void **state)
     assert_priced(0, ATTRIBUTION_ESTIMATED, 3, 2);
 }
 
+static void read_all(int ms, int cpu_ms)
+{
+    static const enum activity_kind kinds[] = {ACTIVITY_THREAD_USAGE, ACTIVITY_PROCESS_USAGE,
+                                               ACTIVITY_TARGET_USAGE};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        add(ms,
+            (struct activity){.kind = kinds[i], .tid = MAIN, .usage = {cpu_ms * MS, 0, cpu_ms}});
+    add(ms, (struct activity){.kind = ACTIVITY_THREADS_READ, .until_ns = AT(ms + 50)});
+}
+
+static void what_was_running_counts_from_the_attach(void **state)
+{
+    (void)state;
+    for (int has_switches = 0; has_switches < 2; has_switches++) {
+        begin_with(has_switches, true);
+        if (has_switches)
+            on_cpu(MAIN, 6, 20);
+        read_all(10, 90000);
+        read_all(60, 90030);
+        end();
+        int64_t expected_ns = (has_switches ? 34 : 30) * MS;
+        assert_int_equal(scene.last[SCOPE_THREAD][METRIC_CPU_TIME], expected_ns);
+        assert_int_equal(scene.last[SCOPE_PROCESS][METRIC_CPU_TIME], expected_ns);
+        assert_int_equal(scene.last[SCOPE_TARGET][METRIC_CPU_TIME], expected_ns);
+        assert_int_equal(scene.last[SCOPE_TARGET][METRIC_CONTEXT_SWITCHES], 30);
+    }
+}
+
 static void an_exec_leaves_a_run_unfinished_and_stops_other_threads(void **state)
 {
     (void)state;
@@ -309,6 +342,7 @@ int main(void)
         cmocka_unit_test(without_switches_the_pool_is_estimated),
         cmocka_unit_test(a_pool_that_was_never_read_is_unknown),
         cmocka_unit_test(a_pool_is_read_at_its_release),
+        cmocka_unit_test(what_was_running_counts_from_the_attach),
         cmocka_unit_test(an_exec_leaves_a_run_unfinished_and_stops_other_threads),
         cmocka_unit_test(any_order_of_activity_is_survived),
     };

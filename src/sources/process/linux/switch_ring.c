@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "sources/linux/kernel_file.h"
 
 /* Every record ends with this, as PERF_SAMPLE_TID and PERF_SAMPLE_TIME ask. */
 struct record_origin {
@@ -34,9 +36,8 @@ struct ring_record {
     };
 };
 
-bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t data_pages)
+static int open_event(const struct switch_ring *ring, int32_t tid)
 {
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attributes,
@@ -54,12 +55,25 @@ bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t dat
         .clockid = CLOCK_MONOTONIC,
         /* Nothing waits on the ring, so the target should not pay for wake-ups. */
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(data_pages * page_bytes),
+        .wakeup_watermark = (uint32_t)ring->mapping_bytes,
     };
-    *ring =
-        (struct switch_ring){.mapping_bytes = (1 + data_pages) * page_bytes, .was_off_cpu = true};
-    ring->descriptor =
-        (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, ring->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int switch_ring_follow(const struct switch_ring *ring, int32_t tid)
+{
+    int descriptor = open_event(ring, tid);
+    if (descriptor >= 0 && ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0)
+        kernel_file_close(&descriptor);
+    return descriptor;
+}
+
+bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t data_pages)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    *ring = (struct switch_ring){
+        .cpu = cpu, .mapping_bytes = (1 + data_pages) * page_bytes, .was_off_cpu = true};
+    ring->descriptor = open_event(ring, tid);
     if (ring->descriptor < 0)
         return false;
     ring->mapping =

@@ -4,7 +4,7 @@
 #include "sources/source.h"
 
 struct switch_ring {
-    int descriptor;
+    int descriptor, cpu;
     void *mapping;
     size_t mapping_bytes;
     int64_t latest_ns; /* of the last record read */
@@ -14,6 +14,8 @@ struct switch_ring {
 
 /* Follows the thread, and all that it starts, on one CPU. False with errno set. */
 bool switch_ring_open(struct switch_ring *ring, int32_t tid, int cpu, size_t data_pages);
+/* Follows one more thread into the ring, until the descriptor is closed. -1 with errno set. */
+int switch_ring_follow(const struct switch_ring *ring, int32_t tid);
 void switch_ring_close(struct switch_ring *ring);
 
 /* True when it should not wait for the next regular drain. Makes no system call. */

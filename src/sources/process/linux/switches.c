@@ -2,13 +2,16 @@
 #include "sources/process/process.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "formats/proc_task.h"
 #include "formats/scan.h"
+#include "os/clock.h"
 #include "sources/linux/kernel_file.h"
 #include "sources/process/linux/switch_ring.h"
 
@@ -16,16 +19,23 @@
 #define RING_BYTES ((size_t)256 * 1024)
 #define SMALLEST_RING_BYTES ((size_t)16 * 1024)
 
+/* One for each thread and CPU, at about a kilobyte of the kernel's memory each. */
+#define FOLLOWERS_MAX 65536
+#define LISTINGS_MAX 4
+
 static const char what[] = "context switches";
 
 struct switches {
     struct source_context *context;
     ARRAY(struct switch_ring) rings;
-    bool tried;
+    ARRAY(int) followers; /* events of the threads that were there before we attached */
+    bool tried, sampled;
 };
 
 static void close_rings(struct switches *switches)
 {
+    while (switches->followers.count)
+        close(switches->followers.items[--switches->followers.count]);
     while (switches->rings.count)
         switch_ring_close(&switches->rings.items[--switches->rings.count]);
 }
@@ -99,29 +109,121 @@ static void *open_switches(struct source_context *context, struct error *error)
     return switches;
 }
 
+/* Half of the descriptors are left for the other sources. */
+static bool can_afford_followers(const struct switches *switches)
+{
+    struct rlimit files;
+    size_t wanted = switches->followers.count + switches->rings.count;
+    return wanted <= FOLLOWERS_MAX && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+           wanted <= files.rlim_cur / 2;
+}
+
+static int follow_thread(struct switches *switches, int32_t tid)
+{
+    if (!switches->rings.count)
+        return open_rings(switches, tid);
+    if (!can_afford_followers(switches))
+        return EMFILE;
+    if (!ARRAY_RESERVE(switches->followers, switches->followers.count + switches->rings.count))
+        return ENOMEM;
+    for (size_t i = 0; i < switches->rings.count; i++) {
+        int descriptor = switch_ring_follow(&switches->rings.items[i], tid);
+        if (descriptor < 0)
+            return errno;
+        switches->followers.items[switches->followers.count++] = descriptor;
+    }
+    return 0;
+}
+
+static void emit(const struct switches *switches, const struct activity *activity)
+{
+    switches->context->activity.emit(switches->context->activity.context, activity);
+}
+
+/* A thread that is on a CPU already gives no record until it leaves, which may be never. */
+static void note_if_running(struct switches *switches, int32_t pid, int32_t tid)
+{
+    char text[1024];
+    struct proc_stat stat;
+    int64_t now_ns = os_clock_ns();
+    if (kernel_file_read_once(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid) < 0 ||
+        !proc_stat_parse(text, &stat) || stat.state != 'R')
+        return;
+    emit(switches,
+         &(struct activity){.kind = ACTIVITY_ON_CPU, .pid = pid, .tid = tid, .time_ns = now_ns});
+    for (size_t i = 0; i < switches->rings.count; i++)
+        if (switches->rings.items[i].cpu == stat.processor)
+            switches->rings.items[i].was_off_cpu = false;
+}
+
+struct listing {
+    struct switches *switches;
+    int32_t pid;
+    struct map met; /* a set of tids */
+    int cause;
+};
+
+static void follow_if_new(void *context, int32_t tid)
+{
+    struct listing *listing = context;
+    if (listing->cause || map_get(&listing->met, (uint64_t)tid))
+        return;
+    int cause = map_put(&listing->met, (uint64_t)tid, listing)
+                    ? follow_thread(listing->switches, tid)
+                    : ENOMEM;
+    if (!cause)
+        note_if_running(listing->switches, listing->pid, tid);
+    listing->cause = cause == ESRCH ? 0 : cause;
+}
+
+/* A thread may start another before it is followed, so they are listed until none is new. */
+static int follow_running_process(struct switches *switches, int32_t pid)
+{
+    struct listing listing = {.switches = switches, .pid = pid};
+    size_t before = SIZE_MAX;
+    for (int pass = 0; pass < LISTINGS_MAX && listing.met.count != before; pass++) {
+        before = listing.met.count;
+        kernel_folder_each_number(kernel_file_open("/proc/%d/task", pid), follow_if_new, &listing);
+    }
+    map_free(&listing.met);
+    switches->context->threads_need_reading = true; /* for their names, and to count from */
+    return listing.cause;
+}
+
 static void watch(void *state, int32_t pid, int64_t since_ns)
 {
-    (void)since_ns;
     struct switches *switches = state;
     struct source_context *context = switches->context;
-    if (switches->tried)
-        return; /* descendants inherit the target's events */
+    bool was_running = since_ns == UNKNOWN;
+    if (switches->tried && !(was_running && context->has_switches))
+        return; /* descendants inherit their parent's events */
     switches->tried = true;
-    int cause = open_rings(switches, pid);
+    int cause = was_running ? follow_running_process(switches, pid) : open_rings(switches, pid);
     if (cause) {
         struct error why;
         const char *fix = explain(cause, &why);
+        if (was_running && cause == EACCES && kill(pid, 0) != 0) {
+            error_set(&why, "process %d is another user's", pid);
+            fix = "run inferspy as that user, or as root";
+        }
         recorder_unavailable(context->recorder, what, why.text, fix);
-        return;
     }
-    context->has_switches = true;
-    context->thread_source = "perf context switches";
+    if (switches->sampled)
+        return; /* the other sources have settled on their way of working */
+    if (cause && context->has_switches)
+        emit(switches,
+             &(struct activity){.kind = ACTIVITY_SWITCHES_LOST, .time_ns = os_clock_ns()});
+    if (cause)
+        close_rings(switches);
+    context->has_switches = switches->rings.count > 0;
+    context->thread_source = context->has_switches ? "perf context switches" : NULL;
 }
 
 static void sample(void *state, const struct tick *tick)
 {
     struct switches *switches = state;
     bool due = tick->drain;
+    switches->sampled = true;
     for (size_t i = 0; i < switches->rings.count && !due; i++)
         due = switch_ring_is_filling(&switches->rings.items[i]);
     for (size_t i = 0; i < switches->rings.count && due; i++)
@@ -142,6 +244,7 @@ static void close_switches(void *state)
     struct switches *switches = state;
     close_rings(switches);
     free(switches->rings.items);
+    free(switches->followers.items);
     free(switches);
 }
 

@@ -2,6 +2,7 @@
 #include "sources/process/process.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "formats/proc_task.h"
@@ -15,7 +16,8 @@
 
 struct polled {
     int32_t pid;
-    int64_t seen_ns; /* when its threads were last listed, so a child found now is younger */
+    int64_t seen_ns; /* when its threads were last listed, so a child found now is younger; or
+                        UNKNOWN */
     /* Each thread's CPU time at that listing. One that has not run since is not read further. */
     struct map cpu_by_tid;
 };
@@ -44,12 +46,14 @@ static void find_children(const struct pass *pass, int32_t tid)
     int32_t pid = pass->process->pid;
     kernel_file_read_once(text, sizeof text, "/proc/%d/task/%d/children", pid, tid);
     const char *at = text;
+    int64_t seen_ns = pass->process->seen_ns;
     /* A number with no blank after it was cut off by the end of the buffer. */
     for (int64_t child; (child = scan_number(&at)) > 0 && *at == ' ';)
-        emit(pass, &(struct activity){.kind = ACTIVITY_PROCESS_START,
-                                      .pid = (int32_t)child,
-                                      .time_ns = pass->process->seen_ns,
-                                      .start = {pid, tid}});
+        if (child != getpid()) /* the target may be the shell that started us */
+            emit(pass, &(struct activity){.kind = ACTIVITY_PROCESS_START,
+                                          .pid = (int32_t)child,
+                                          .time_ns = seen_ns == UNKNOWN ? pass->now_ns : seen_ns,
+                                          .start = {pid, tid, .was_running = seen_ns == UNKNOWN}});
 }
 
 static void read_thread(void *context, int32_t tid)

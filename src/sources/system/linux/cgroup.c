@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "formats/scan.h"
+#include "os/clock.h"
 #include "sources/linux/kernel_file.h"
 #include "sources/system/linux/hierarchy.h"
 #include "sources/system/linux/whole_file.h"
@@ -266,7 +267,8 @@ static void cgroup_watch(void *state, int32_t pid, int64_t since_ns)
 {
     struct cgroup *cgroup = state;
     struct error error;
-    if (!cgroup->pid && !find_target(cgroup, pid, since_ns, &error))
+    int64_t now_ns = since_ns == UNKNOWN ? os_clock_ns() : since_ns;
+    if (!cgroup->pid && !find_target(cgroup, pid, now_ns, &error))
         report_lack(cgroup, "cgroup", error.text,
                     "mount /proc, on a kernel that has control groups");
 }
