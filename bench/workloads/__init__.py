@@ -1,0 +1,1 @@
+"""The programs that the benchmarks watch, and the peers that they are held against."""
