@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-STANDALONE_FLAGS = ["-D_GNU_SOURCE=", "-Isrc", "-isystem", ".deps/headers-new"]
+STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", "-isystem", ".deps/headers-new"]
 MINGW = "x86_64-w64-mingw32"
 EXTRA_ARGUMENTS = [
     f"--extra-arg={argument}"

@@ -85,7 +85,7 @@ static int import_main(char **words)
     const char *output = NULL, *force = NULL, *process = NULL;
     const struct cli_option options[] = {
         {"--output", "-o", "FILE", "save the recording as FILE", &output},
-        {"--force", NULL, NULL, "overwrite FILE if it exists", &force},
+        {"--force", "-f", NULL, "overwrite FILE if it exists", &force},
         {"--process", NULL, "PID|NAME", "cover this process, not those with ONNX Runtime's events",
          &process},
     };

@@ -7,9 +7,9 @@
 
 #include "formats/etw_event.h"
 
-#define TRACELOGGING_MAX_DEPTH 8       /* structs within structs */
-#define TRACELOGGING_MAX_FIELDS 131072 /* in one event, counting each item of an array of structs  \
-                                        */
+#define TRACELOGGING_MAX_DEPTH 8 /* structs within structs */
+/* In one event, counting each item of an array of structs. */
+#define TRACELOGGING_MAX_FIELDS 131072
 
 enum tracelogging_type {
     TRACELOGGING_NULL,

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 import wine
 from harness import inferspy
 
