@@ -25,6 +25,18 @@ endfunction()
 find_dependency_library(lz4 lz4.h liblz4-dev liblz4.a lz4)
 find_dependency_library(xxhash xxhash.h libxxhash-dev libxxhash.a xxhash)
 find_dependency_library(yajl yajl/yajl_gen.h libyajl-dev libyajl_s.a yajl)
+
+# Zydis is loaded at run time, so only its headers are needed. This one came with version 4.
+find_path(zydis_INCLUDE_DIR Zydis/Disassembler.h)
+if(zydis_INCLUDE_DIR)
+  add_library(deps::zydis INTERFACE IMPORTED GLOBAL)
+  target_include_directories(deps::zydis INTERFACE "${zydis_INCLUDE_DIR}")
+  target_compile_definitions(deps::zydis INTERFACE INFERSPY_ZYDIS)
+  set(DECODER_LIBRARIES deps::zydis Threads::Threads ${CMAKE_DL_LIBS})
+else()
+  message(WARNING "Zydis 4 (libzydis-dev) was not found: on x86-64, attach will record only counters")
+endif()
+
 if(INFERSPY_TESTS)
   find_dependency_library(cmocka cmocka.h libcmocka-dev cmocka)
 endif()

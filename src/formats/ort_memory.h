@@ -3,6 +3,8 @@
 
 #include "formats/ort_sites.h"
 
+#define ORT_PATH_SIZE 1024
+
 struct memory_reader {
     /* False unless all `size` bytes could be read. */
     bool (*read)(void *context, uint64_t address, void *out, size_t size);
@@ -11,10 +13,10 @@ struct memory_reader {
 
 /* What cannot be told for sure is "" or UNKNOWN. */
 struct ort_session_facts {
-    char path[1024];
-    char name[128]; /* for a model that has no path */
-    char providers[256];
-    int64_t intra_op_threads;
+    char path[ORT_PATH_SIZE]; /* as the program gave it, so it may be relative */
+    char name[128];           /* the graph's, for a model that has no path */
+    char providers[256];      /* in order, between commas; whole once Initialize has returned */
+    int64_t intra_op_threads; /* UNKNOWN so far: a bare number has no shape to know it by */
 };
 
 /* The object may be changing, or gone: nothing that is read is trusted. */

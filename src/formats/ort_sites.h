@@ -18,7 +18,15 @@ enum ort_function {
     ORT_FUNCTIONS,
 };
 
-/* Offsets into the file, as a uprobe takes them. */
+/* Offsets into the file, as a uprobe takes them. The entry is past any endbr64, bti or pac, where
+ * the arguments and the stack pointer are still the caller's. The destructor has no exits.
+ *
+ * Run and Initialize return a Status through a hidden pointer. It is one word, 0 for success, to be
+ * read at an exit. On x86-64 the pointer is in rdi at the entry and in rax at an exit, and the
+ * session is in rsi. On arm64 it is in x8 at the entry only, and the session is in x0.
+ *
+ * Plain, bound and async runs each pass through Run once. While a provider captures a GPU graph,
+ * Run calls itself. A function that an exception leaves passes no exit. */
 struct function_sites {
     uint64_t entry;
     uint64_t exits[SITE_EXITS_MAX]; /* each return, where the stack pointer is as at the entry */
@@ -32,5 +40,6 @@ struct ort_sites {
     char version[32]; /* or "" */
 };
 
-/* False, with the reason, unless each function that is not optional is found exactly once. */
+/* False, with the reason, unless each function that is not optional is found exactly once.
+ * Linux only. */
 bool ort_sites_find(const uint8_t *file, size_t size, struct ort_sites *sites, struct error *error);
