@@ -7,6 +7,8 @@
 
 /* What is held back is lost if inferspy is killed. */
 #define LONGEST_HOLD_NS (100 * NS_PER_MS)
+/* Before its pool's first reading, a run has no price at all. Readings are at most 1 s apart. */
+#define LONGEST_FIRST_HOLD_NS (2 * NS_PER_S)
 
 struct run {
     struct span span;
@@ -199,6 +201,25 @@ void run_end(struct join *join, struct process *process, struct queued *queued)
         record_estimate(join, run);
 }
 
+static bool is_overdue(const struct join *join, const struct run *run)
+{
+    bool has_rate = run->session->pool->busy_rate >= 0;
+    return run->span.end_ns + (has_rate ? LONGEST_HOLD_NS : LONGEST_FIRST_HOLD_NS) < join->now_ns;
+}
+
+static void record_overdue(struct join *join, struct process *process)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < process->held.count; i++) {
+        struct run *run = process->held.items[i];
+        if (is_overdue(join, run))
+            record_estimate(join, run);
+        else
+            process->held.items[kept++] = run;
+    }
+    process->held.count = kept;
+}
+
 /* Both take NULL for every pool. */
 static void record_held(struct join *join, struct process *process, const struct pool *pool)
 {
@@ -242,8 +263,7 @@ void runs_estimate_pool(struct join *join, struct process *process, uint64_t key
 
 void runs_checkpoint(struct join *join, struct process *process)
 {
-    if (process->held.count && process->held.items[0]->span.end_ns + LONGEST_HOLD_NS < join->now_ns)
-        record_held(join, process, NULL);
+    record_overdue(join, process);
     const struct run *run;
     MAP_FOR_EACH (run, &process->runs) {
         struct span span = as_unfinished(join, run);

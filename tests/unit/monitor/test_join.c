@@ -246,6 +246,20 @@ static void a_pool_that_was_never_read_is_unknown(void **state)
     assert_int_equal(scene.runs[0].pool_cpu_ns, UNKNOWN);
 }
 
+static void a_run_waits_for_its_pools_late_first_reading(void **state)
+{
+    (void)state;
+    begin(false);
+    run(MAIN, 10, 14);
+    run(MAIN, 300, 304);
+    join_advance(scene.join, AT(350));
+    join_checkpoint(scene.join);
+    read_worker(400, 4);
+    end();
+    assert_priced(0, ATTRIBUTION_ESTIMATED, 3, 2);
+    assert_priced(1, ATTRIBUTION_ESTIMATED, 3, 2);
+}
+
 static void a_pool_is_read_at_its_release(void **state)
 {
     (void)state;
@@ -341,6 +355,7 @@ int main(void)
         cmocka_unit_test(lost_switches_leave_cpu_unknown_and_totals_right),
         cmocka_unit_test(without_switches_the_pool_is_estimated),
         cmocka_unit_test(a_pool_that_was_never_read_is_unknown),
+        cmocka_unit_test(a_run_waits_for_its_pools_late_first_reading),
         cmocka_unit_test(a_pool_is_read_at_its_release),
         cmocka_unit_test(what_was_running_counts_from_the_attach),
         cmocka_unit_test(an_exec_leaves_a_run_unfinished_and_stops_other_threads),
