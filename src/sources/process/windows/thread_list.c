@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "os/clock.h"
 #include "os/windows/cpu_time.h"
 #include "sources/process/windows/native.h"
 
@@ -110,12 +111,14 @@ void thread_list_read(struct thread_list *list, const struct thread_pass *pass)
     for (size_t position = 0; (thread = map_next(&list->by_tid, &position));) {
         if (!thread->has_exited)
             continue;
-        /* Its id may be given to a new thread as soon as it is released. */
+        /* Its id may be given to a new thread as soon as it is released. The clock is read afresh:
+         * a pass can be held up for longer than a thread lives, and its work comes before its end.
+         */
         if (pass->sink && pass->gives_ends)
             pass->sink->emit(pass->sink->context, &(struct activity){.kind = ACTIVITY_THREAD_END,
                                                                      .pid = list->pid,
                                                                      .tid = thread->tid,
-                                                                     .time_ns = pass->now_ns});
+                                                                     .time_ns = os_clock_ns()});
         release(map_remove(&list->by_tid, (uint64_t)thread->tid));
         position--; /* the removal may have moved a later entry into this slot */
     }
