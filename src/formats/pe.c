@@ -144,3 +144,14 @@ void pe_visit_import_slots(const struct pe_image *image,
     for (struct import_walk walk = {0}; next_import(image, &walk);)
         visit(context, walk.slot);
 }
+
+uint32_t pe_version_in_resources(const uint8_t *resources, size_t size)
+{
+    /* VS_FIXEDFILEINFO begins with its signature and its own version. */
+    static const uint8_t start[] = {0xBD, 0x04, 0xEF, 0xFE, 0, 0, 1, 0};
+    uint32_t version = 0;
+    for (size_t at = 0; !version && at + sizeof start + sizeof version <= size; at += 4)
+        if (memcmp(resources + at, start, sizeof start) == 0)
+            memcpy(&version, resources + at + sizeof start, sizeof version);
+    return version;
+}

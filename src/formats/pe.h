@@ -21,3 +21,6 @@ uint32_t pe_import_slot(const struct pe_image *image, const char *name);
 /* Gives the slot of every import. Each is 8 bytes inside the image, and aligned. */
 void pe_visit_import_slots(const struct pe_image *image,
                            void (*visit)(void *context, uint32_t slot), void *context);
+
+/* The file version, as major << 16 | minor, that an image's resource directory states; or 0. */
+uint32_t pe_version_in_resources(const uint8_t *resources, size_t size);

@@ -29,6 +29,7 @@ struct event_queue {
     int64_t complete_ns;
 
     ARRAY(struct entry) sorted; /* the earliest last */
+    uint64_t collected;
     struct copy *given;
 };
 
@@ -121,6 +122,7 @@ int64_t event_queue_collect(struct event_queue *queue, struct etw_loss *loss)
         memcpy(queue->sorted.items + queue->sorted.count, queue->incoming.items,
                count * sizeof(struct entry));
         queue->sorted.count += count;
+        queue->collected = queue->arrivals;
         queue->incoming.count = 0;
     }
     int64_t complete_ns = queue->complete_ns;
@@ -130,6 +132,15 @@ int64_t event_queue_collect(struct event_queue *queue, struct etw_loss *loss)
     if (moves)
         qsort(queue->sorted.items, queue->sorted.count, sizeof(struct entry), latest_first);
     return complete_ns;
+}
+
+void event_queue_preview(struct event_queue *queue, uint64_t *seen,
+                         void (*visit)(void *context, const struct etw_event *event), void *context)
+{
+    for (size_t i = *seen < queue->collected ? queue->sorted.count : 0; i-- > 0;)
+        if (queue->sorted.items[i].arrival >= *seen)
+            visit(context, &queue->sorted.items[i].copy->event);
+    *seen = queue->collected;
 }
 
 const struct etw_event *event_queue_next(struct event_queue *queue, int64_t until_ns)

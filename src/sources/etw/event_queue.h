@@ -29,6 +29,10 @@ void event_queue_complete(struct event_queue *queue, int64_t until_ns);
 /* Takes in what was pushed. Gives the losses since the last call, and returns the time up to which
  * the queue is complete. */
 int64_t event_queue_collect(struct event_queue *queue, struct etw_loss *loss);
+/* Shows the collected events that are new since `*seen`, which starts at 0, in no order. */
+void event_queue_preview(struct event_queue *queue, uint64_t *seen,
+                         void (*visit)(void *context, const struct etw_event *event),
+                         void *context);
 /* The earliest collected event, unless it is later than that; or NULL. It lasts until the next
  * call. */
 const struct etw_event *event_queue_next(struct event_queue *queue, int64_t until_ns);

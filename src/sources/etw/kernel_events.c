@@ -253,6 +253,11 @@ static void advance(struct kernel_events *events, int64_t now_ns, bool is_last)
     note_drops(events, now_ns, &events->gaps, "stretches of context switches");
 }
 
+void kernel_events_ask_again(struct kernel_events *events, int64_t time_ns)
+{
+    kernel_tasks_ask_again(&events->tasks, time_ns);
+}
+
 void kernel_events_advance(struct kernel_events *events, int64_t now_ns)
 {
     advance(events, now_ns, false);

@@ -39,6 +39,8 @@ struct kernel_events *kernel_events_create(struct source_context *context,
 void kernel_events_take(struct kernel_events *events, const struct etw_event *event);
 /* Takes an event that a program wrote, which shows that its thread lives and is on that CPU. */
 void kernel_events_meet(struct kernel_events *events, const struct etw_event *event);
+/* Asks `wants` about every process now, and not only at its next event. */
+void kernel_events_ask_again(struct kernel_events *events, int64_t time_ns);
 /* Says that all events up to then were given. Samples wait here for their stacks, so call it at
  * each drain; one that stands alone wants it once in each sample period. */
 void kernel_events_advance(struct kernel_events *events, int64_t now_ns);

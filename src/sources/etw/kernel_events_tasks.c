@@ -89,6 +89,13 @@ static void take_up_if_wanted(struct kernel_tasks *tasks, struct kernel_process 
         image->id = recorder_define(tasks->context->recorder, image);
 }
 
+void kernel_tasks_ask_again(struct kernel_tasks *tasks, int64_t time_ns)
+{
+    struct kernel_process *process;
+    MAP_FOR_EACH (process, &tasks->processes)
+        take_up_if_wanted(tasks, process, time_ns);
+}
+
 static struct kernel_process *process_of(struct kernel_tasks *tasks, int32_t pid)
 {
     struct kernel_process *process = map_get(&tasks->processes, (uint64_t)pid);

@@ -49,4 +49,5 @@ struct kernel_process *kernel_tasks_owner_of_ended(const struct kernel_tasks *ta
 /* Gives the activity as that thread's, if its process is wanted. */
 void kernel_tasks_emit(const struct kernel_tasks *tasks, const struct kernel_thread *thread,
                        struct activity activity);
+void kernel_tasks_ask_again(struct kernel_tasks *tasks, int64_t time_ns);
 void kernel_tasks_free(struct kernel_tasks *tasks);

@@ -8,9 +8,6 @@
 #include "formats/tracelogging.h"
 #include "timeline/schema.h"
 
-/* From 1.23 on, a session starts its pool just before it writes its first event. */
-#define POOL_LEAD_NS (100 * NS_PER_MS)
-
 #define UNKNOWN_MODEL "unknown"
 
 const struct guid ort_provider = {
@@ -270,7 +267,7 @@ static void take_option_entry(const struct step *step)
 /* The first event of a session from 1.24 on. */
 static void take_load_start(const struct step *step)
 {
-    struct work *creation = begin_creation(step, POOL_LEAD_NS);
+    struct work *creation = begin_creation(step, ORT_POOL_LEAD_NS);
     if (creation)
         creation->has_end_event = true;
 }
@@ -279,7 +276,7 @@ static void take_initialization_start(const struct step *step)
 {
     struct work *creation = creation_of(step);
     if (!creation || creation->is_initializing)
-        creation = begin_creation(step, POOL_LEAD_NS);
+        creation = begin_creation(step, ORT_POOL_LEAD_NS);
     if (creation)
         creation->is_initializing = true;
 }
@@ -449,6 +446,26 @@ void ort_events_take(struct ort_events *events, const struct etw_event *event)
     }
     step.process->last_tid = event->tid;
     step.process->last_event_ns = event->time_ns;
+}
+
+static bool is_named(const struct etw_event *event, const char *wanted)
+{
+    bool is_runtimes =
+        guid_equal(&event->provider, &ort_provider) && event->pid > 0 && event->schema;
+    const char *name = is_runtimes ? tracelogging_event_name(event) : NULL;
+    return name && strcmp(name, wanted) == 0;
+}
+
+bool ort_event_begins_creation(const struct etw_event *event)
+{
+    return is_named(event, "ModelLoadStart") || is_named(event, "SessionCreationStart") ||
+           (is_named(event, "SessionOptions") &&
+            tracelogging_integer(event, "isCaptureState", 0) <= 0);
+}
+
+bool ort_event_is_replay(const struct etw_event *event)
+{
+    return is_named(event, "SessionCreation_CaptureState");
 }
 
 void ort_events_preview(struct ort_events *events, const struct etw_event *event)

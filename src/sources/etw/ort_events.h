@@ -9,7 +9,14 @@
 /* No event marks a session's release, so a process keeps this many, and those used last. */
 #define ORT_EVENTS_MAX_SESSIONS 256
 
+/* From 1.23 on, a session starts its pool just before it writes its first event. */
+#define ORT_POOL_LEAD_NS (100 * NS_PER_MS)
+
 extern const struct guid ort_provider;
+
+/* Both take any event. A creation may write several that could be its first. */
+bool ort_event_begins_creation(const struct etw_event *event);
+bool ort_event_is_replay(const struct etw_event *event);
 
 struct ort_events;
 

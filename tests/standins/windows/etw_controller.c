@@ -1,12 +1,15 @@
 /* The calls that control and consume a session. They refuse what Microsoft's docs rule out. */
 #include "etw_world.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
 #define ITEM_SCHEMA 11
 #define ITEM_TRAITS 12
+#define FILTER_BY_PID 0x80000004
+#define MOST_FILTER_PIDS 8
 
 static EVENT_TRACE_LOGFILEW consumer;
 static volatile bool consumer_is_closed;
@@ -102,11 +105,28 @@ static ULONG WINAPI query_all_traces(EVENT_TRACE_PROPERTIES **all, ULONG capacit
     return ERROR_SUCCESS;
 }
 
+static bool describe_filter(const ENABLE_TRACE_PARAMETERS *parameters, char *text)
+{
+    const EVENT_FILTER_DESCRIPTOR *filter = parameters->EnableFilterDesc;
+    if (parameters->Version != ENABLE_TRACE_PARAMETERS_VERSION_2 ||
+        parameters->FilterDescCount != 1 || filter->Type != FILTER_BY_PID || !filter->Size ||
+        filter->Size > MOST_FILTER_PIDS * sizeof(DWORD))
+        return false;
+    for (size_t i = 0; i < filter->Size / sizeof(DWORD); i++)
+        text +=
+            sprintf(text, "%s%lu", i ? "," : "\tpids=", ((const DWORD *)(uintptr_t)filter->Ptr)[i]);
+    return true;
+}
+
 static ULONG WINAPI enable_trace(TRACEHANDLE handle, const GUID *guid, ULONG code, UCHAR level,
                                  ULONGLONG any, ULONGLONG all, ULONG timeout,
                                  ENABLE_TRACE_PARAMETERS *parameters)
 {
-    (void)all, (void)timeout, (void)parameters;
+    (void)all, (void)timeout;
+    /* A filter is logged and not applied: no document says that it limits a rundown. */
+    char pids[128] = "";
+    if (parameters && !describe_filter(parameters, pids))
+        return ERROR_INVALID_PARAMETER;
     world_lock();
     struct session *session = find_session(handle, NULL);
     struct enabled_provider *provider = session ? find_provider(session, guid) : NULL;
@@ -118,8 +138,8 @@ static ULONG WINAPI enable_trace(TRACEHANDLE handle, const GUID *guid, ULONG cod
     else if (provider)
         *provider = (struct enabled_provider){*guid, any, level, 0};
     world_unlock();
-    log_call("%s\tguid=%08lx\tlevel=%u\tkeywords=%llx", is_rundown ? "rundown" : "enable",
-             guid->Data1, level, any);
+    log_call("%s\tguid=%08lx\tlevel=%u\tkeywords=%llx%s", is_rundown ? "rundown" : "enable",
+             guid->Data1, level, any, pids);
     return provider ? ERROR_SUCCESS : ERROR_INVALID_PARAMETER;
 }
 

@@ -47,6 +47,8 @@ static void tell_of_changes(struct registration *registration)
     if (registration->callback && wanted.rundowns > registration->rundowns)
         registration->callback(&no_source, EVENT_CONTROL_CODE_CAPTURE_STATE, wanted.level,
                                wanted.keywords, 0, NULL, registration->context);
+    if (registration->callback && is_enabled && !registration->is_enabled)
+        log_call("told\tguid=%08lx\tpid=%lu", registration->guid.Data1, GetCurrentProcessId());
     registration->is_enabled = is_enabled;
     registration->rundowns = wanted.rundowns;
     LeaveCriticalSection(&callback_lock);

@@ -94,11 +94,23 @@ static void damage_never_leads_outside_the_image(void **state)
     }
 }
 
+static void a_version_is_read_only_where_it_is_whole(void **state)
+{
+    (void)state;
+    /* The end of the key, and the start of VS_FIXEDFILEINFO, for version 1.20. */
+    static const uint8_t resources[] = {'O', 0, 0, 0, 0xBD, 0x04, 0xEF, 0xFE,
+                                        0,   0, 1, 0, 20,   0,    1,    0};
+    assert_int_equal(pe_version_in_resources(resources, sizeof resources), 1 << 16 | 20);
+    for (size_t size = 0; size < sizeof resources; size++)
+        assert_int_equal(pe_version_in_resources(resources, size), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exports_are_found_unless_forwarded),
         cmocka_unit_test(imports_are_found_by_name_and_listed),
+        cmocka_unit_test(a_version_is_read_only_where_it_is_whole),
         cmocka_unit_test(a_32_bit_image_is_refused),
         cmocka_unit_test(damage_never_leads_outside_the_image),
     };

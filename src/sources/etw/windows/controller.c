@@ -1,5 +1,6 @@
 #include "sources/etw/windows/controller.h"
 
+#include <evntprov.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #define BUFFER_KB 64
 #define CLOCK_QPC 1
 #define OPCODE_SAMPLE 46
+#define FILTER_BY_PID 0x80000004 /* EVENT_FILTER_TYPE_PID, which mingw-w64 10 lacks */
 
 struct properties {
     EVENT_TRACE_PROPERTIES head;
@@ -192,21 +194,29 @@ ULONG controller_start(const struct controller_settings *settings)
     return status;
 }
 
-static ULONG send_to_provider(const struct etw_provider *provider, ULONG code)
+static ULONG send_to_provider(const struct etw_provider *provider, ULONG code,
+                              ENABLE_TRACE_PARAMETERS *parameters)
 {
     GUID guid = windows_guid(&provider->guid);
     /* With no time-out it does not wait for the provider's processes, which may be stuck. */
-    return EnableTraceEx2(own_handle, &guid, code, provider->level, provider->keywords, 0, 0, NULL);
+    return EnableTraceEx2(own_handle, &guid, code, provider->level, provider->keywords, 0, 0,
+                          parameters);
 }
 
 ULONG controller_enable(const struct etw_provider *provider)
 {
-    return send_to_provider(provider, EVENT_CONTROL_CODE_ENABLE_PROVIDER);
+    return send_to_provider(provider, EVENT_CONTROL_CODE_ENABLE_PROVIDER, NULL);
 }
 
-ULONG controller_ask_for_rundown(const struct etw_provider *provider)
+ULONG controller_ask_for_rundown(const struct etw_provider *provider, const int32_t *pids,
+                                 size_t count)
 {
-    return send_to_provider(provider, EVENT_CONTROL_CODE_CAPTURE_STATE);
+    EVENT_FILTER_DESCRIPTOR filter = {
+        .Ptr = (uintptr_t)pids, .Size = (ULONG)(count * sizeof *pids), .Type = FILTER_BY_PID};
+    ENABLE_TRACE_PARAMETERS parameters = {.Version = ENABLE_TRACE_PARAMETERS_VERSION_2,
+                                          .EnableFilterDesc = &filter,
+                                          .FilterDescCount = 1};
+    return send_to_provider(provider, EVENT_CONTROL_CODE_CAPTURE_STATE, count ? &parameters : NULL);
 }
 
 ULONG controller_add_stacks_to_samples(void)

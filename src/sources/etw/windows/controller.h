@@ -7,6 +7,9 @@
 
 #include "sources/etw/request.h"
 
+/* That one request can name. */
+#define CONTROLLER_MAX_PIDS 8
+
 struct controller_settings {
     ULONG kernel_flags; /* EVENT_TRACE_FLAG_*; any makes it a system logger */
     int buffer_mb;
@@ -24,7 +27,9 @@ void controller_stop_stale_sessions(void);
 /* These give a Windows error code. */
 ULONG controller_start(const struct controller_settings *settings);
 ULONG controller_enable(const struct etw_provider *provider);
-ULONG controller_ask_for_rundown(const struct etw_provider *provider);
+/* Of those processes, or with none, of all. */
+ULONG controller_ask_for_rundown(const struct etw_provider *provider, const int32_t *pids,
+                                 size_t count);
 ULONG controller_add_stacks_to_samples(void);
 ULONG controller_flush(struct controller_losses *losses);
 ULONG controller_stop(struct controller_losses *losses);

@@ -20,7 +20,7 @@
 #define WHAT_FILE "raw trace"
 #define FIX_ADMINISTRATOR "run inferspy from a terminal that was started as administrator"
 #define FIX_RIGHT                                                                                  \
-    "as administrator, run once: net localgroup \"Performance Log Users\" YOUR_NAME /add; then "   \
+    "as administrator, run once: net localgroup \"" ETW_GROUP "\" YOUR_NAME /add; then "           \
     "sign out and in. Or " FIX_ADMINISTRATOR ", which context switches and CPU samples need"
 #define FIX_TOO_MANY                                                                               \
     "stop another trace (`logman query -ets` lists them), or ask for less with --etw-buffer"
@@ -184,7 +184,7 @@ static void enable_providers(const struct etw_session *session, struct etw_reque
         controller_find_registered(provider);
         ULONG status = controller_enable(provider);
         if (!status && request->rundown && guid_equal(&provider->guid, &ort_provider))
-            status = controller_ask_for_rundown(provider);
+            status = controller_ask_for_rundown(provider, NULL, 0);
         if (!status)
             continue;
         struct error what;

@@ -7,6 +7,8 @@
 
 #define ETW_WHAT "ETW"
 #define ETW_WHAT_SWITCHES "context switches"
+/* Its members may trace. */
+#define ETW_GROUP "Performance Log Users"
 
 /* Told of each thing that cannot be had, on any thread. */
 struct session_gaps {

@@ -7,67 +7,98 @@
 #include "os/clock.h"
 #include "os/thread.h"
 #include "sources/etw/feed.h"
+#include "sources/etw/ort_events.h"
 #include "sources/etw/windows/controller.h"
-#include "sources/etw/windows/session.h"
+#include "sources/etw/windows/rundown.h"
+#include "sources/etw/windows/runtime.h"
+#include "sources/etw/windows/trace.h"
+#include "sources/process/windows/tree.h"
 
-/* About 200,000 context switches. */
-#define QUEUE_BYTES ((size_t)32 << 20)
+#define WHAT_SESSIONS "sessions"
+#define NO_RUNTIME "the program has not loaded ONNX Runtime as a DLL or a Python module"
 
 struct state {
     struct source_context *context;
-    struct etw_request request;
-    struct event_queue *queue;
+    struct etw_trace *trace;
     struct feed *feed;
-    struct etw_session *session;
-    /* Starts the session where the sampler must not wait. It owns `session` until it is joined. */
-    struct os_thread *starter;
-    atomic_bool starter_is_done;
-    bool was_tried, has_ticked, is_feeding;
+    /* Does what the sampler must not wait for. When launching it starts the session, which it owns
+     * until it is joined. When attaching it asks for the rundown, and owns that. */
+    struct os_thread *helper;
+    atomic_bool helper_is_done;
+    struct rundown rundown;
+    bool was_tried, has_watched, has_ticked, is_feeding;
 };
 
-static void record_gap(void *recorder, const char *what, const char *why, const char *fix)
+static bool is_attaching(const struct state *state)
 {
-    recorder_unavailable(recorder, what, why, fix);
+    return !state->context->program;
 }
 
 static void start_session(void *opaque)
 {
     struct state *state = opaque;
-    state->session = etw_session_start(&state->request, &state->context->options, state->queue,
-                                       (struct session_gaps){record_gap, state->context->recorder});
-    atomic_store(&state->starter_is_done, true);
+    etw_trace_start(state->trace, &state->context->options);
+    atomic_store(&state->helper_is_done, true);
 }
 
 static void begin_feed(struct state *state)
 {
     struct source_context *context = state->context;
-    if (!state->session)
-        return;
-    context->has_switches = etw_session_has_switches(state->session);
+    struct etw_trace *trace = state->trace;
     LARGE_INTEGER frequency;
     QueryPerformanceFrequency(&frequency);
-    state->is_feeding = feed_begin(state->feed, &state->request, frequency.QuadPart);
-    context->has_switches &= state->is_feeding;
-    if (context->has_switches)
-        context->thread_source = "ETW context switches";
-    if (state->is_feeding)
-        return;
-    record_gap(context->recorder, ETW_WHAT, "out of memory", "");
-    etw_session_finish(state->session);
-    state->session = NULL;
+    if (trace->session) {
+        context->has_switches = etw_session_has_switches(trace->session);
+        state->is_feeding = feed_begin(state->feed, &trace->request, frequency.QuadPart);
+        context->has_switches &= state->is_feeding;
+        if (context->has_switches)
+            context->thread_source = "ETW context switches";
+        if (state->is_feeding)
+            return;
+        error_no_memory(&trace->failure.why);
+        etw_trace_stop(trace);
+    }
+    if (!is_attaching(state) || context->options.etw || context->options.etl_path)
+        recorder_unavailable(context->recorder, ETW_WHAT, trace->failure.why.text,
+                             trace->failure.fix.text);
 }
 
 static bool start(struct state *state, const char *list, struct error *error)
 {
     state->was_tried = true;
-    if (!etw_request_parse(list, &state->request, error))
+    if (!etw_request_parse(list, &state->trace->request, error))
         return false;
     if (!state->has_ticked) {
-        start_session(state);
+        etw_trace_start(state->trace, &state->context->options);
         begin_feed(state);
-    } else if (!(state->starter = os_thread_start("etw start", start_session, state))) {
-        record_gap(state->context->recorder, ETW_WHAT, "its thread could not start", "");
+    } else if (!(state->helper = os_thread_start("etw start", start_session, state))) {
+        recorder_unavailable(state->context->recorder, ETW_WHAT, "its thread could not start", "");
     }
+    return true;
+}
+
+static bool adopt(void *opaque, int32_t pid)
+{
+    const struct state *state = opaque;
+    struct process_tree *tree = state->context->process_tree;
+    return tree && tree_take_descendant(tree, pid);
+}
+
+static bool start_for_running(struct state *state, struct error *error)
+{
+    struct etw_trace *trace = state->trace;
+    const struct source_options *options = &state->context->options;
+    state->was_tried = true;
+    feed_adopt_with(state->feed, adopt, state);
+    if (!options->waiter) {
+        if (!etw_trace_request_sessions(trace, options, error))
+            return false;
+        /* It is asked for once the processes are known. */
+        state->rundown.is_forced = trace->request.rundown;
+        trace->request.rundown = false;
+        etw_trace_start(trace, options);
+    }
+    begin_feed(state);
     return true;
 }
 
@@ -78,45 +109,108 @@ static void stand_in_for_hook(void *opaque)
         start(state, "ort", NULL);
 }
 
-static void explain_sessions(const struct source_context *context)
+static void ask_for_rundown(void *opaque)
 {
+    struct state *state = opaque;
+    rundown_ask(&state->rundown);
+    atomic_store(&state->helper_is_done, true);
+}
+
+static void begin_rundown(struct state *state)
+{
+    const struct etw_request *request = &state->trace->request;
+    for (size_t i = 0; i < request->provider_count; i++)
+        if (guid_equal(&request->providers[i].guid, &ort_provider))
+            state->rundown.provider = request->providers[i];
+    state->helper = os_thread_start("etw rundown", ask_for_rundown, state);
+    if (state->helper)
+        feed_hold(state->feed);
+    else
+        error_set(&state->rundown.why_not, "the thread that asks for them could not start");
+}
+
+static void end_rundown(struct state *state, int64_t now_ns)
+{
+    const struct rundown *rundown = &state->rundown;
+    feed_await_replays(state->feed, rundown->pids.items, rundown->pids.count, now_ns);
+    if (rundown->why_not.text[0])
+        recorder_unavailable(state->context->recorder, "names of older sessions",
+                             rundown->why_not.text,
+                             rundown->is_forced ? "" : "to take that risk, add --etw=ort,rundown");
+}
+
+static void explain_sessions(const struct state *state)
+{
+    const struct source_context *context = state->context;
     if (context->sessions_without_hook)
-        recorder_unavailable(context->recorder, "input shapes and session releases",
-                             "ETW stood in for the hook, and ONNX Runtime's events hold neither",
-                             context->has_switches
-                                 ? ""
-                                 : "for each inference's CPU time, add --etw as administrator");
+        recorder_unavailable(
+            context->recorder, "input shapes and session releases",
+            is_attaching(state)
+                ? "ONNX Runtime's ETW events hold neither"
+                : "ETW stood in for the hook, and ONNX Runtime's events hold neither",
+            context->has_switches ? ""
+                                  : "for each inference's CPU time, add --etw as administrator");
+    else if (is_attaching(state))
+        recorder_unavailable(context->recorder, WHAT_SESSIONS,
+                             state->rundown.may_have_runtime || feed_saw_runtime(state->feed)
+                                 ? "ONNX Runtime told of none: the program used no session, or has "
+                                   "turned the runtime's telemetry off"
+                                 : NO_RUNTIME,
+                             "");
+}
+
+static void explain_missing_trace(const struct state *state, int32_t pid)
+{
+    struct recorder *recorder = state->context->recorder;
+    if (!state->context->options.waiter && runtime_of_process(pid).presence == RUNTIME_ABSENT) {
+        recorder_unavailable(recorder, WHAT_SESSIONS, NO_RUNTIME, "");
+        return;
+    }
+    struct error fix;
+    etw_trace_fix_for_sessions(state->trace, &fix);
+    recorder_unavailable(recorder, WHAT_SESSIONS, state->trace->failure.why.text, fix.text);
 }
 
 static void sample(void *opaque, const struct tick *tick)
 {
     struct state *state = opaque;
+    if (!state->has_ticked && state->rundown.pids.count)
+        begin_rundown(state);
     state->has_ticked = true;
     if (!tick->last)
         stand_in_for_hook(state);
-    if (state->starter && (tick->last || atomic_load(&state->starter_is_done))) {
-        os_thread_join(state->starter);
-        state->starter = NULL;
-        begin_feed(state);
+    if (state->helper && (tick->last || atomic_load(&state->helper_is_done))) {
+        os_thread_join(state->helper);
+        state->helper = NULL;
+        if (is_attaching(state))
+            end_rundown(state, tick->now_ns);
+        else
+            begin_feed(state);
     }
     if (!state->is_feeding || tick->still)
         return;
-    if (tick->last) {
-        etw_session_finish(state->session);
-        state->session = NULL;
-    }
-    feed_advance(state->feed, state->queue, tick);
     if (tick->last)
-        explain_sessions(state->context);
+        etw_trace_stop(state->trace);
+    feed_advance(state->feed, state->trace->queue, tick);
+    if (tick->last)
+        explain_sessions(state);
 }
 
 static void watch(void *opaque, int32_t pid, int64_t since_ns)
 {
-    (void)since_ns;
     struct state *state = opaque;
     if (!state->has_ticked)
         controller_outlast_interrupts();
     feed_watch(state->feed, pid);
+    bool is_first = !state->has_watched;
+    state->has_watched = true;
+    if (!is_attaching(state) || state->has_ticked)
+        return;
+    if (!state->is_feeding && is_first)
+        explain_missing_trace(state, pid);
+    if (state->is_feeding && since_ns == UNKNOWN && !state->context->options.waiter &&
+        !ARRAY_PUSH(state->rundown.pids, pid))
+        error_no_memory(&state->rundown.why_not);
 }
 
 static void unwatch(void *opaque, int32_t pid)
@@ -130,25 +224,34 @@ static void close_source(void *opaque)
     struct state *state = opaque;
     if (!state)
         return;
-    os_thread_join(state->starter);
-    etw_session_finish(state->session);
+    os_thread_join(state->helper);
+    etw_trace_destroy(state->trace);
     feed_destroy(state->feed);
-    event_queue_destroy(state->queue);
+    free(state->rundown.pids.items);
     free(state);
+}
+
+static bool start_if_wanted(struct state *state, struct error *error)
+{
+    const struct source_options *options = &state->context->options;
+    if (is_attaching(state))
+        return start_for_running(state, error);
+    bool is_wanted = options->etw || options->etl_path;
+    return !is_wanted || start(state, options->etw ? options->etw : "", error);
 }
 
 static void *open_source(struct source_context *context, struct error *error)
 {
-    const struct source_options *options = &context->options;
+    struct waiter *waiter = context->options.waiter;
     controller_stop_stale_sessions();
     struct state *state = calloc(1, sizeof *state);
-    if (!state || !(state->queue = event_queue_create(QUEUE_BYTES)) ||
+    if (!state || !(state->trace = waiter ? waiter_take_trace(waiter) : etw_trace_create()) ||
         !(state->feed = feed_create(context))) {
         error_no_memory(error);
     } else {
         state->context = context;
-        bool is_wanted = options->etw || options->etl_path;
-        if (!is_wanted || start(state, options->etw ? options->etw : "", error))
+        etw_trace_report_to(state->trace, context->recorder);
+        if (start_if_wanted(state, error))
             return state;
     }
     close_source(state);
@@ -173,7 +276,7 @@ static void probe(const struct probe_sink *sink)
 {
     struct trial trial = {0};
     struct etw_request request = {.switches = true};
-    struct event_queue *queue = event_queue_create(QUEUE_BYTES);
+    struct event_queue *queue = event_queue_create(TRACE_QUEUE_BYTES);
     struct etw_session *session = NULL;
     controller_stop_stale_sessions();
     if (queue)

@@ -17,12 +17,12 @@
 #define COARSE_PERIOD_NS (50 * NS_PER_MS)
 
 /* The system's list grows with all of the machine's threads, so it is read off the sampler's
- * thread, and seldom enough to take about 0.2% of a core. Without cycles, CPU time depends on it.
- */
+ * thread, and seldom enough to take about 0.2% of a core. Without cycles, CPU time depends on it,
+ * and without a job, finding children does. */
 #define FIRST_LIST_NS (200 * NS_PER_MS)
 #define LIST_PERIOD_NS NS_PER_S
-#define NO_CYCLES_LIST_PERIOD_NS (250 * NS_PER_MS)
-#define SLOWEST_LIST_SECONDS 10
+#define FAST_LIST_PERIOD_NS (250 * NS_PER_MS)
+#define SLOWEST_LIST_NS (10 * NS_PER_S)
 #define LIST_DUTY 500
 
 struct threads {
@@ -50,9 +50,11 @@ static int64_t background(void *state, int64_t now_ns)
     int64_t began_ns = windows_thread_cpu_ns(GetCurrentThread(), &meter);
     bool listed = native_list_processes(&threads->list);
     int64_t cost_ns = windows_thread_cpu_ns(GetCurrentThread(), &meter) - began_ns;
-    int64_t seconds = min_i64(1 + cost_ns * LIST_DUTY / LIST_PERIOD_NS, SLOWEST_LIST_SECONDS);
+    int64_t step_ns = threads->tree.context->program ? LIST_PERIOD_NS : FAST_LIST_PERIOD_NS;
     int64_t period_ns =
-        threads->tree.can[CAN_CYCLES] ? seconds * LIST_PERIOD_NS : NO_CYCLES_LIST_PERIOD_NS;
+        threads->tree.can[CAN_CYCLES]
+            ? min_i64((1 + cost_ns * LIST_DUTY / step_ns) * step_ns, SLOWEST_LIST_NS)
+            : FAST_LIST_PERIOD_NS;
     threads->listed_ns = now_ns;
     threads->list_period_ns = period_ns;
     atomic_store(&threads->list_is_ready, listed);
@@ -190,6 +192,11 @@ static void *open_threads(struct source_context *context, struct error *error)
 static void report_lacks(const struct process_tree *tree)
 {
     const struct source_context *context = tree->context;
+    if (!context->program)
+        recorder_unavailable(context->recorder, ability_describe(CAN_JOB_TOTALS, false).what,
+                             "a running program is not put in a job, so a child that ends between "
+                             "two readings of the process list is missed",
+                             "start the program with inferspy run");
     for (enum ability ability = 0; ability < ABILITIES; ability++) {
         struct probe_result lack = ability_describe(ability, false);
         if (!tree->can[ability] && !(ability == CAN_SWITCHES && context->has_switches))
@@ -202,6 +209,14 @@ static void report_lacks(const struct process_tree *tree)
                              "run with --etw, as an administrator");
 }
 
+/* The first readings are what later ones count from, so they must know every thread. */
+static void list_at_once(struct threads *threads)
+{
+    threads->listed_ns = os_clock_ns();
+    threads->list_period_ns = FAST_LIST_PERIOD_NS;
+    atomic_store(&threads->list_is_ready, native_list_processes(&threads->list));
+}
+
 static void watch(void *state, int32_t pid, int64_t since_ns)
 {
     struct threads *threads = state;
@@ -212,16 +227,19 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
             tree->context->thread_source =
                 tree->can[CAN_CYCLES] ? "cycle count polling" : "thread time polling";
         report_lacks(tree);
+        if (since_ns == UNKNOWN)
+            list_at_once(threads);
     }
     /* A thread with no name of its own takes its process's, so that must come first. */
     const struct member *member = tree_watch(tree, pid, since_ns);
     const struct activity_sink *sink = &tree->context->activity;
     if (member && *member->name)
-        sink->emit(sink->context, &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
-                                                     .pid = pid,
-                                                     .time_ns = since_ns,
-                                                     .text = member->name,
-                                                     .usage = {UNKNOWN, UNKNOWN, UNKNOWN}});
+        sink->emit(sink->context,
+                   &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
+                                      .pid = pid,
+                                      .time_ns = max_i64(since_ns, tree->context->start_ns),
+                                      .text = member->name,
+                                      .usage = {UNKNOWN, UNKNOWN, UNKNOWN}});
 }
 
 static void close_threads(void *state)

@@ -8,6 +8,10 @@
 /* A creation time is taken from the wall clock as of its latest tick. */
 #define CREATION_SLACK_NS (50 * NS_PER_MS)
 
+/* A waiter's time may lie this far before the birth of the process that it found. */
+#define WAITER_LEAD_NS (200 * NS_PER_MS)
+#define MOST_GENERATIONS 8
+
 /* On the timeline's clock. */
 static int64_t born_ns(int64_t created)
 {
@@ -79,6 +83,7 @@ static struct member *admit_and_announce(struct process_tree *tree, struct membe
     if (!parent)
         parent = map_get(&tree->members, (uint64_t)tree->target_pid);
     int64_t since_ns = max_i64(born_ns(candidate->created), parent ? parent->switches.born_ns : 0);
+    since_ns = max_i64(since_ns, tree->context->start_ns);
     struct member *member = admit(tree, candidate, belongs, since_ns);
     const struct activity_sink *sink = &tree->context->activity;
     if (member)
@@ -94,7 +99,38 @@ static bool is_child(const struct process_tree *tree, int32_t parent_pid, int64_
 {
     /* A process keeps its parent's pid when the parent has gone and the pid is another's. */
     const struct member *parent = map_get(&tree->members, (uint64_t)parent_pid);
-    return parent && parent->created <= created;
+    return parent && parent->created <= created && tree->attached <= created;
+}
+
+static void begin(struct process_tree *tree, int32_t pid)
+{
+    const struct source_context *context = tree->context;
+    const char *what = ability_describe(CAN_JOB_TOTALS, false).what;
+    tree->target_pid = pid;
+    if (!context->program) {
+        FILETIME now;
+        GetSystemTimeAsFileTime(&now);
+        tree->attached =
+            windows_filetime(now) - (os_clock_ns() - context->start_ns) / NS_PER_FILETIME;
+    } else if (!job_open(&tree->job, pid)) {
+        struct error why;
+        error_set(&why, "the program cannot be put in a job: %s",
+                  windows_message(GetLastError()).text);
+        recorder_unavailable(context->recorder, what, why.text,
+                             "start inferspy outside any sandbox or restricted job");
+    }
+}
+
+static bool is_meant(const struct process_tree *tree, const struct member *candidate,
+                     int64_t since_ns)
+{
+    const struct source_context *context = tree->context;
+    /* It may have ended before the waiter heard of it, and left its pid to another. */
+    if (context->options.waiter && candidate->pid == tree->target_pid)
+        return born_ns(candidate->created) <= context->start_ns + WAITER_LEAD_NS;
+    return candidate->pid == tree->target_pid || since_ns == UNKNOWN || candidate->in_job ||
+           is_child(tree, candidate->parent_pid, candidate->created) ||
+           born_ns(candidate->created) <= since_ns + CREATION_SLACK_NS;
 }
 
 struct member *tree_watch(struct process_tree *tree, int32_t pid, int64_t since_ns)
@@ -102,24 +138,31 @@ struct member *tree_watch(struct process_tree *tree, int32_t pid, int64_t since_
     struct member *member = map_get(&tree->members, (uint64_t)pid);
     if (member)
         return member;
-    if (!tree->target_pid) {
-        tree->target_pid = pid;
-        if (!job_open(&tree->job, pid)) {
-            struct error why;
-            error_set(&why, "the program cannot be put in a job: %s",
-                      windows_message(GetLastError()).text);
-            recorder_unavailable(tree->context->recorder,
-                                 ability_describe(CAN_JOB_TOTALS, false).what, why.text,
-                                 "start inferspy outside any sandbox or restricted job");
-        }
-    }
+    if (!tree->target_pid)
+        begin(tree, pid);
     member = open_candidate(tree, pid);
-    if (!member)
-        return NULL;
-    bool belongs = pid == tree->target_pid || member->in_job ||
-                   is_child(tree, member->parent_pid, member->created) ||
-                   born_ns(member->created) <= since_ns + CREATION_SLACK_NS;
-    return admit(tree, member, belongs, since_ns);
+    return member ? admit(tree, member, is_meant(tree, member, since_ns), since_ns) : NULL;
+}
+
+bool tree_take_descendant(struct process_tree *tree, int32_t pid)
+{
+    struct member *line[MOST_GENERATIONS];
+    size_t count = 0;
+    for (int32_t next = pid; count < COUNT_OF(line) && !map_get(&tree->members, (uint64_t)next);) {
+        /* Most are strangers, and one that denies access is no gap in the recording. */
+        HANDLE handle = native_open_process(next);
+        bool is_young = handle && native_creation_time(handle) >= tree->attached;
+        struct member *candidate = is_young ? open_candidate(tree, next) : NULL;
+        windows_close(&handle);
+        if (!candidate)
+            break;
+        line[count++] = candidate;
+        next = candidate->parent_pid;
+    }
+    while (count-- > 0)
+        admit_and_announce(tree, line[count],
+                           is_child(tree, line[count]->parent_pid, line[count]->created));
+    return map_get(&tree->members, (uint64_t)pid) != NULL;
 }
 
 void tree_take_arrivals(struct process_tree *tree)

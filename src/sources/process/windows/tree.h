@@ -27,7 +27,8 @@ struct process_tree {
     struct source_context *context;
     bool can[ABILITIES];
     int32_t target_pid;
-    struct job job;
+    struct job job;      /* closed when attaching, since a process can never leave one */
+    int64_t attached;    /* as a FILETIME, or 0: older children are not followed */
     struct map members;  /* by pid */
     struct map departed; /* by pid: a mark of when the last one with it was created */
     int64_t seen_in_job;
@@ -35,12 +36,14 @@ struct process_tree {
 };
 
 /* Takes in a process that is known to have existed at `since_ns`. The first is the target. NULL if
- * it has gone, or cannot be read. */
+ * it has gone, or cannot be read. UNKNOWN is for one that is older than the recording. */
 struct member *tree_watch(struct process_tree *tree, int32_t pid, int64_t since_ns);
 /* Takes in the processes that have joined the job. */
 void tree_take_arrivals(struct process_tree *tree);
 /* Takes in a process from the system's list, if it is a member's child that left the job. */
 struct member *tree_take_listed(struct process_tree *tree, const struct nt_process *listed);
+/* Takes in a process, and those between, if it descends from a member. False if it is none. */
+bool tree_take_descendant(struct process_tree *tree, int32_t pid);
 /* Brings the ledger up to date. With `take_arrivals` false, new processes count as unseen. */
 void tree_settle(struct process_tree *tree, bool take_arrivals);
 
