@@ -34,6 +34,13 @@ static inline bool any(byte_lanes lanes)
     return (((half_lanes)lanes)[0] | ((half_lanes)lanes)[1]) != 0;
 }
 
+/* The processor does not read ahead by itself across the pages of a mapped file. */
+static inline void read_ahead(struct elf_span span, size_t at)
+{
+    if (at + PAGE < span.size)
+        __builtin_prefetch(span.bytes + at + PAGE);
+}
+
 static void check_copies(struct elf_span span, size_t from, size_t to, struct literal *literal)
 {
     size_t length = strlen(literal->text);
@@ -53,6 +60,7 @@ static void find_copies(struct elf_span span, struct literal *literal)
     size_t last = strlen(literal->text) - 1, at = 0;
     uint8_t head = (uint8_t)literal->text[0], tail = (uint8_t)literal->text[last];
     for (; at + BLOCK + last <= span.size; at += BLOCK) {
+        read_ahead(span, at);
         byte_lanes hits = {0};
 #pragma GCC unroll 4
         for (size_t i = 0; i < BLOCK; i += LANES) {
@@ -67,6 +75,8 @@ static void find_copies(struct elf_span span, struct literal *literal)
 
 static void note_use(const struct search *search, uint64_t use, uint64_t address)
 {
+    if (address < search->lowest || address > search->highest)
+        return;
     for (size_t i = 0; i < search->count; i++) {
         struct literal *literal = &search->literals[i];
         for (size_t copy = 0; copy < literal->copy_count; copy++) {
@@ -105,6 +115,7 @@ static void find_x86_uses(const struct search *search, struct elf_span text)
         size_t end = at + PAGE;
         uint8_t least = (uint8_t)((search->lowest - (text.address + end + LEA_SIZE)) >> 16);
         for (; at < end; at += BLOCK) {
+            read_ahead(text, at);
             byte_lanes hits = {0};
 #pragma GCC unroll 4
             for (size_t i = 0; i < BLOCK; i += LANES)
@@ -135,6 +146,7 @@ static void find_arm64_uses(const struct search *search, struct elf_span text)
     for (; at + BLOCK <= text.size; at += BLOCK) {
         uint64_t pages = (search->lowest >> 12) - ((text.address + at + BLOCK) >> 12);
         uint32_t least = (uint32_t)(pages >> 2);
+        read_ahead(text, at);
         word_lanes hits = {0};
 #pragma GCC unroll 4
         for (size_t i = 0; i < BLOCK; i += LANES) {

@@ -23,6 +23,9 @@
 #define ENTRY_START_AT 8
 #define ENTRY_CODE_SIZE_AT 12
 #define ENTRY_EXTRAS_AT 16
+#define COMMON_NAME_AT 9
+#define RULE_NOTHING 0
+#define RULE_ADVANCE_ONE 0x41
 
 static struct elf_span segment_holding(const struct elf_code *elf, uint64_t address)
 {
@@ -72,31 +75,66 @@ uint64_t elf_function_start(const struct elf_code *elf, size_t number)
     return elf->index.address + elf_distance(index_row(elf, number));
 }
 
-/* DW_CFA_nop and the forms of DW_CFA_advance_loc say nothing about the first instruction. */
-static bool changes_frame(uint8_t rule)
+static size_t skip_number(struct elf_span record, size_t at)
 {
-    return rule >> 6 != 1 && rule > 4;
+    while (at < record.size && record.bytes[at] & 0x80)
+        at++;
+    return at + 1;
+}
+
+/* An entry or a common part, which both start with their length. Empty if it does not fit. */
+static struct elf_span record_at(const struct elf_code *elf, uint64_t address)
+{
+    struct elf_span record = loaded_from(elf, address);
+    if (record.size < 4 || elf_u32(record.bytes) > record.size - 4)
+        return (struct elf_span){0};
+    record.size = (size_t)elf_u32(record.bytes) + 4;
+    return record;
+}
+
+/* The assembler may move an entry's first rules to the common part (CIE). There they follow a
+ * name, three numbers, a counted block of extras, and the rules for a frame that is just called. */
+static bool common_part_has_frame(const struct elf_code *elf, struct elf_span common)
+{
+    size_t at = COMMON_NAME_AT;
+    while (at < common.size && common.bytes[at])
+        at++;
+    at = skip_number(common, skip_number(common, skip_number(common, at + 1)));
+    if (at >= common.size)
+        return false;
+    at += 1 + (size_t)common.bytes[at] + (elf->machine == ELF_X86_64 ? 5 : 3);
+    return at < common.size && common.bytes[at] != RULE_NOTHING;
+}
+
+static bool starts_in_frame(const struct elf_code *elf, struct elf_span entry, struct elf_span code)
+{
+    if (common_part_has_frame(elf, record_at(elf, entry.address + 4 - elf_u32(entry.bytes + 4))))
+        return true;
+    size_t at = ENTRY_EXTRAS_AT + 1 + (size_t)entry.bytes[ENTRY_EXTRAS_AT];
+    /* A nop keeps an exception's landing place off the very start, and the rules follow it. */
+    bool has_nop = elf->machine == ELF_X86_64 ? code.bytes[0] == 0x90
+                                              : code.size >= 4 && elf_u32(code.bytes) == 0xd503201f;
+    if (has_nop && at < entry.size && entry.bytes[at] == RULE_ADVANCE_ONE)
+        at++;
+    /* DW_CFA_nop and the forms of DW_CFA_advance_loc say nothing about the first instruction. */
+    return at < entry.size && entry.bytes[at] >> 6 != 1 && entry.bytes[at] > 4;
 }
 
 static bool read_function(const struct elf_code *elf, size_t number, struct elf_function *function)
 {
     uint64_t start = elf_function_start(elf, number);
     struct elf_span entry =
-        loaded_from(elf, elf->index.address + elf_distance(index_row(elf, number) + 4));
-    if (entry.size <= ENTRY_EXTRAS_AT)
-        return false;
-    uint64_t length = (uint64_t)elf_u32(entry.bytes) + 4;
+        record_at(elf, elf->index.address + elf_distance(index_row(elf, number) + 4));
     /* The start that both give also shows that the entry's numbers have the usual encoding. */
-    if (length > entry.size ||
+    if (entry.size <= ENTRY_EXTRAS_AT ||
         entry.address + ENTRY_START_AT + elf_distance(entry.bytes + ENTRY_START_AT) != start)
         return false;
     struct elf_span code = elf_span_from(elf->text, start);
     size_t size = elf_u32(entry.bytes + ENTRY_CODE_SIZE_AT);
     if (size == 0 || size > code.size)
         return false;
-    size_t rules_at = ENTRY_EXTRAS_AT + 1 + (size_t)entry.bytes[ENTRY_EXTRAS_AT];
     function->code = (struct elf_span){code.bytes, start, size};
-    function->is_cold_part = rules_at < length && changes_frame(entry.bytes[rules_at]);
+    function->is_cold_part = starts_in_frame(elf, entry, function->code);
     return true;
 }
 

@@ -20,6 +20,7 @@
 #define SESSION_BYTES 4096
 #define SESSION_HEAD_BYTES 1024
 #define MODEL_BYTES 512
+#define MESSAGE_BYTES 256
 #define PROVIDERS_MAX 16
 #define METADATA_STRINGS 5
 
@@ -96,6 +97,11 @@ static bool is_shared_pointer(const struct object *object, size_t at)
            (target == control + 2 * WORD || target == elf_u64(block + 2 * WORD));
 }
 
+static bool may_be_model(const struct object *session, size_t at)
+{
+    return is_string(session, at + SHARED_POINTER_SIZE) && is_shared_pointer(session, at);
+}
+
 static bool model_has_path(const struct memory_reader *memory, uint64_t address, const char *path)
 {
     struct object model;
@@ -114,7 +120,7 @@ static void read_path(const struct object *session, struct ort_session_facts *fa
     char path[ORT_PATH_SIZE];
     size_t matches = 0;
     for (size_t at = 0; at < SESSION_HEAD_BYTES; at += WORD) {
-        if (!is_string(session, at + SHARED_POINTER_SIZE) || !is_shared_pointer(session, at) ||
+        if (!may_be_model(session, at) ||
             !read_string(session, at + SHARED_POINTER_SIZE, path, sizeof path) || !path[0])
             continue;
         if (model_has_path(session->memory, word_at(session, at), path) ||
@@ -135,21 +141,52 @@ static bool is_metadata(const struct object *session, size_t at)
         if (!is_string(session, at + i * STRING_SIZE))
             return false;
     size_t map = at + METADATA_STRINGS * STRING_SIZE + WORD;
-    return !is_string(session, at - STRING_SIZE) && is_pointer(word_at(session, map)) &&
+    return is_pointer(word_at(session, map)) &&
            (uint32_t)word_at(session, map + LOAD_FACTOR_AT) == FLOAT_ONE;
+}
+
+/* Protobuf keeps a message's string behind a pointer, with flags in its low bits. */
+static bool message_has_text(const struct memory_reader *memory, uint64_t address, const char *text)
+{
+    struct object message, field;
+    char held[ORT_NAME_SIZE];
+    copy_object(memory, address, MESSAGE_BYTES, &message);
+    for (size_t at = WORD; at < MESSAGE_BYTES; at += WORD) {
+        uint64_t pointer = word_at(&message, at) & ~UINT64_C(3);
+        if (!is_pointer(pointer))
+            continue;
+        copy_object(memory, pointer, STRING_SIZE, &field);
+        if (read_string(&field, 0, held, sizeof held) && strcmp(held, text) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A model starts with its ModelProto, which points to the GraphProto. */
+static bool graph_has_name(const struct object *session, const char *name)
+{
+    size_t at = 0;
+    while (at < SESSION_HEAD_BYTES && !may_be_model(session, at))
+        at += WORD;
+    if (at == SESSION_HEAD_BYTES)
+        return false;
+    struct object model;
+    copy_object(session->memory, word_at(session, at), MESSAGE_BYTES, &model);
+    for (size_t field = MESSAGE_BYTES - WORD; field > 0; field -= WORD)
+        if (is_pointer(word_at(&model, field)) &&
+            message_has_text(session->memory, word_at(&model, field), name))
+            return true;
+    return false;
 }
 
 static void read_name(const struct object *session, struct ort_session_facts *facts)
 {
-    size_t matches = 0, found = 0;
-    for (size_t at = STRING_SIZE; at < SESSION_BYTES; at += WORD) {
-        if (is_metadata(session, at)) {
-            found = at;
-            matches++;
-        }
-    }
-    if (matches == 1)
-        read_string(session, found + STRING_SIZE, facts->name, sizeof facts->name);
+    size_t at = 0;
+    while (at < SESSION_BYTES && !is_metadata(session, at))
+        at += WORD;
+    if (read_string(session, at + STRING_SIZE, facts->name, sizeof facts->name) && facts->name[0] &&
+        !graph_has_name(session, facts->name))
+        facts->name[0] = 0;
 }
 
 /* How many items a vector holds; 0 if it is no vector of items of that size. */

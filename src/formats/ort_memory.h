@@ -4,6 +4,7 @@
 #include "formats/ort_sites.h"
 
 #define ORT_PATH_SIZE 1024
+#define ORT_NAME_SIZE 128
 
 struct memory_reader {
     /* False unless all `size` bytes could be read. */
@@ -14,7 +15,7 @@ struct memory_reader {
 /* What cannot be told for sure is "" or UNKNOWN. */
 struct ort_session_facts {
     char path[ORT_PATH_SIZE]; /* as the program gave it, so it may be relative */
-    char name[128];           /* the graph's, for a model that has no path */
+    char name[ORT_NAME_SIZE]; /* the graph's, for a model that has no path */
     char providers[256];      /* in order, between commas; whole once Initialize has returned */
     int64_t intra_op_threads; /* UNKNOWN so far: a bare number has no shape to know it by */
 };

@@ -110,19 +110,17 @@ static bool find_sites(const struct finder *finder, enum ort_function which,
     return true;
 }
 
+/* 1.NN.N, which rules out the versions of zlib and SQLite, whose functions are alike. */
 static bool is_version(struct elf_span text, size_t size_max)
 {
-    size_t dots = 0, at = 0;
-    for (; at < text.size && at < size_max && text.bytes[at]; at++) {
-        if (text.bytes[at] == '.')
-            dots++;
-        else if (text.bytes[at] < '0' || text.bytes[at] > '9')
-            return false;
-    }
-    return dots == 2 && at >= strlen("1.0.0") && at < text.size && at < size_max;
+    const char *version = (const char *)text.bytes, *digits = "0123456789";
+    if (!memchr(version, 0, text.size < size_max ? text.size : size_max) ||
+        strncmp(version, "1.", 2) != 0 || strspn(version + 2, digits) != 2 || version[4] != '.')
+        return false;
+    return version[5] && version[5 + strspn(version + 5, digits)] == 0;
 }
 
-/* Other libraries' versions are among the constants too, but GetVersionString returns this one. */
+/* ONNX's own version is among the constants too, but GetVersionString returns this one. */
 static void find_version(const struct elf_code *elf, struct ort_sites *sites)
 {
     const char *version = NULL;

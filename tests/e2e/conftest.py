@@ -6,6 +6,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     tools/                      Python with pytest and the linters
     ort-old/, ort-new/          Python with the wheel, which also holds the shared library;
                                 ort-new adds onnx, psutil and onnxruntime-genai
+    arm64-ort-old/, -new/       the aarch64 wheel, unpacked
     headers-old/, headers-new/  the C and C++ headers
     node-old/, node-new/        node_modules with onnxruntime-node
     java-old/, java-new/        onnxruntime.jar
