@@ -37,6 +37,7 @@ struct analysis {
     struct trend trends[3][METRIC_COUNT]; /* of the target, the system and the cgroup */
     struct analysis_status status;
     struct status_window window;
+    struct live live;
     bool out_of_memory;
 };
 
@@ -356,6 +357,8 @@ static bool on_note(void *context, const struct note *note)
         summary->exit_value = note->value;
         text_copy(summary->signal_name, sizeof summary->signal_name, note->text);
     }
+    summary->still_running |= note->kind == NOTE_TARGET_RUNNING;
+    summary->gone |= note->kind == NOTE_TARGET_GONE;
     return true;
 }
 
@@ -404,6 +407,12 @@ void analysis_status(struct analysis *analysis, struct analysis_status *status)
         };
     }
     *status = *now;
+}
+
+void analysis_live_view(struct analysis *analysis, struct live_view *view)
+{
+    analysis->summary.models.keeps_recent = true;
+    live_look(&analysis->live, &analysis->summary, view);
 }
 
 const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,

@@ -2,6 +2,7 @@
  * depends on what is alive at once, not on the recording's length. */
 #pragma once
 
+#include "analysis/live.h"
 #include "timeline/decoder.h"
 
 struct analysis;
@@ -23,6 +24,8 @@ struct analysis *analysis_create(const struct analysis_options *options);
 struct consumer analysis_consumer(struct analysis *analysis);
 /* Cheap enough to call after each chunk. */
 void analysis_status(struct analysis *analysis, struct analysis_status *status);
+/* The same in more detail. Its latencies are unknown until it has been called once. */
+void analysis_live_view(struct analysis *analysis, struct live_view *view);
 /* Call once, after decoder_finish(). The analysis owns the summary. NULL on failure. */
 const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,
                                       struct error *error);

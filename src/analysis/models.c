@@ -26,6 +26,7 @@ static void model_free(struct models *models, struct model *model)
     runs_free(&model->runs, &models->shapes_in_use);
     histogram_free(&model->creation_ns);
     histogram_free(&model->release_ns);
+    histogram_free(&model->recent.latency_ns);
     free(model->first);
     free(model);
 }
@@ -186,6 +187,9 @@ bool models_span(struct models *models, const struct range *range, struct sessio
             return true;
         session->inferences++;
         session->failed += span->outcome == OUTCOME_FAILED;
+        if (models->keeps_recent && span->outcome == OUTCOME_OK &&
+            !histogram_add(&session->model->recent.latency_ns, span->end_ns - span->start_ns))
+            return false;
         return runs_add(&session->model->runs, range, span, session->definition->session.pid,
                         &models->shapes_in_use);
     case SPAN_SESSION_CREATION:

@@ -1,6 +1,7 @@
 /* Sessions, gathered by their model and providers. */
 #pragma once
 
+#include "analysis/live.h"
 #include "analysis/measure.h"
 #include "analysis/runs.h"
 
@@ -27,6 +28,7 @@ struct model {
     ARRAY(struct session *) listed; /* the busiest, and failed ones */
     int64_t sessions_omitted;
 
+    struct recent_runs recent;
     uint64_t key;
     int64_t live_sessions;
 };
@@ -38,7 +40,7 @@ struct omitted_models {
 
 /* One that is all zeros is empty. */
 struct models {
-    bool by_session;
+    bool by_session, keeps_recent;
     ARRAY(struct model *) kept; /* after models_finish(), by the time spent in inferences */
     struct omitted_models omitted;
 

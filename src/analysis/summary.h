@@ -27,6 +27,8 @@ struct summary {
     bool ended, signalled;
     int64_t exit_value;
     char signal_name[32];
+    /* After an attach: it outlived the recording, or it ended in a way that is not known. */
+    bool still_running, gone;
 
     /* By metric. The target's are sums over its process tree. */
     struct measure target[METRIC_COUNT], system[METRIC_COUNT], cgroup[METRIC_COUNT],

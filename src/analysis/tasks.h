@@ -1,6 +1,7 @@
 /* The processes and threads of a recording. Of those that ended, only the busiest are kept. */
 #pragma once
 
+#include "analysis/live.h"
 #include "analysis/measure.h"
 #include "base/array.h"
 #include "base/map.h"
@@ -24,6 +25,7 @@ struct task {
     bool is_target;
     struct task_list threads;
 
+    struct recent_rate recent_cpu;
     uint32_t id, tracked_metrics;
     int references;
     bool retired, outside_range;

@@ -91,6 +91,13 @@ void capture_status(struct capture *capture, struct analysis_status *status)
     os_mutex_unlock(capture->lock);
 }
 
+void capture_live_view(struct capture *capture, struct live_view *view)
+{
+    os_mutex_lock(capture->lock);
+    analysis_live_view(capture->analysis, view);
+    os_mutex_unlock(capture->lock);
+}
+
 static bool print_report(struct capture *capture, FILE *stream, struct error *error)
 {
     struct losses losses;

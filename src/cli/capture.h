@@ -15,6 +15,7 @@ void capture_commit(struct capture *capture);
 void capture_chunk(void *capture, const uint8_t *chunk, size_t size);
 /* May be called while chunks arrive. */
 void capture_status(struct capture *capture, struct analysis_status *status);
+void capture_live_view(struct capture *capture, struct live_view *view);
 
 /* Both free `capture`. The first prints the report, and any failure; it is false after one. The
  * second undoes capture_open(), and takes NULL. */

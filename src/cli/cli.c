@@ -7,19 +7,28 @@
 
 #include "export/display.h"
 
-PRINTF_LIKE(1, 0) static void print_error(const char *format, va_list arguments)
+PRINTF_LIKE(2, 0) static void print_line(const char *prefix, const char *format, va_list arguments)
 {
     char message[2048], harmless[4096];
     vsnprintf(message, sizeof message, format, arguments);
     display_text(harmless, sizeof harmless, message);
-    fprintf(stderr, "inferspy: %s\n", harmless);
+    fprintf(stderr, "%s%s\n", prefix, harmless);
+    fflush(stderr); /* Windows buffers it when it is a pipe */
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("", format, arguments);
+    va_end(arguments);
 }
 
 int cli_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_error(format, arguments);
+    print_line("inferspy: ", format, arguments);
     va_end(arguments);
     return EXIT_FAILED;
 }
@@ -33,7 +42,7 @@ int cli_wrong_use(const struct command *command, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_error(format, arguments);
+    print_line("inferspy: ", format, arguments);
     va_end(arguments);
     print_usage(stderr, command);
     return EXIT_WRONG_USE;

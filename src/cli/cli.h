@@ -22,8 +22,8 @@ struct command {
     int (*main)(char **words);
 };
 
-extern const struct command run_command, report_command, export_command, import_command,
-    doctor_command;
+extern const struct command run_command, attach_command, next_command, report_command,
+    export_command, import_command, doctor_command;
 
 struct cli_option {
     const char *name;  /* such as "--output" */
@@ -56,3 +56,5 @@ bool cli_whole_number(const char *option, const char *text, int low, int high, i
  * EXIT_FAILED and EXIT_WRONG_USE. */
 int cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 int cli_wrong_use(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Prints a line of news to stderr, as harmless and with no prefix. */
+void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -6,7 +6,8 @@
 #include "os/machine.h"
 
 static const struct command *const commands[] = {
-    &run_command, &report_command, &export_command, &import_command, &doctor_command,
+    &run_command,    &attach_command, &next_command,   &report_command,
+    &export_command, &import_command, &doctor_command,
 };
 
 static void print_help(FILE *stream)
@@ -20,8 +21,9 @@ static void print_help(FILE *stream)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n"
-          "Example:\n"
+          "Examples:\n"
           "  inferspy run -o app.ispy -- python app.py\n"
+          "  inferspy attach app.py --duration 10\n"
           "\n"
           "`inferspy COMMAND --help` lists a command's options. --version prints the version.\n",
           stream);

@@ -27,16 +27,26 @@ void phrase_add(struct phrase *phrase, const char *separator, const char *format
         phrase->length += strlen(end);
 }
 
+static void emit(struct page *page, const char *text)
+{
+    if (page->buffer)
+        buffer_add(page->buffer, text, strlen(text));
+    else
+        fputs(text, page->stream);
+}
+
 static void put(struct page *page, enum tone tone, const char *text)
 {
     if (!*text)
         return;
-    fprintf(page->stream, "%*s", page->owed_spaces, "");
-    page->owed_spaces = 0;
+    char shown[2 * SHOWN_BYTES];
     if (page->colour && tone != TONE_PLAIN)
-        fprintf(page->stream, "\033[%sm%s\033[0m", tone_codes[tone], text);
+        snprintf(shown, sizeof shown, "%*s\033[%sm%s\033[0m", page->owed_spaces, "",
+                 tone_codes[tone], text);
     else
-        fputs(text, page->stream);
+        snprintf(shown, sizeof shown, "%*s%s", page->owed_spaces, "", text);
+    emit(page, shown);
+    page->owed_spaces = 0;
     page->column += display_width(text);
 }
 
@@ -50,7 +60,7 @@ void page_skip_to(struct page *page, int column)
 
 void page_end_line(struct page *page)
 {
-    fputc('\n', page->stream);
+    emit(page, "\n");
     page->column = page->owed_spaces = 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/trend.h"
+#include "base/buffer.h"
 #include "export/report_text.h"
 
 /* Labels start at column 2, and what they label at this one. */
@@ -20,6 +21,7 @@ enum tone {
 
 struct page {
     FILE *stream;
+    struct buffer *buffer; /* takes the text instead, if set */
     int columns;
     bool colour;
     int64_t duration_ns; /* what each sparkline spans */

@@ -117,6 +117,8 @@ static void put_target(struct json *json, const struct summary *summary)
         json_null(json, "exit_code");
     json_known(json, "signal", summary->signalled ? summary->exit_value : UNKNOWN);
     put_name(json, "signal_name", summary->signalled ? summary->signal_name : NULL);
+    bool has_exited = summary->ended || summary->gone;
+    json_text(json, "state", has_exited ? "exited" : summary->still_running ? "running" : NULL);
     json_end_object(json);
 }
 

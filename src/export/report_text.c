@@ -44,7 +44,11 @@ static void write_head(struct page *page, const struct summary *summary)
     else
         phrase_add(&phrase, ", ", "%s", whole.text);
 
-    if (!summary->ended && is_imported)
+    if (summary->still_running)
+        phrase_add(&phrase, ", ", "still running");
+    else if (summary->gone)
+        phrase_add(&phrase, ", ", "exited");
+    else if (!summary->ended && is_imported)
         phrase_add(&phrase, ", ", "imported");
     else if (!summary->ended)
         phrase_add(&phrase, ", ", "its end was not recorded");

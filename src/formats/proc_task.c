@@ -6,6 +6,8 @@
 #include "formats/scan.h"
 
 #define SIGCHLD_BIT (INT64_C(1) << 16)
+#define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
 
 bool proc_stat_parse(const char *text, struct proc_stat *stat)
 {
@@ -18,7 +20,10 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     stat->state = at[2];
     at += 3;
     stat->parent_pid = scan_number(&at);
-    scan_skip_words(&at, 5); /* pgrp to flags */
+    scan_skip_words(&at, 4); /* pgrp to tpgid */
+    int64_t flags = max_i64(scan_number(&at), 0);
+    stat->is_kernel_thread = flags & PF_KTHREAD;
+    stat->is_fork = flags & PF_FORKNOEXEC;
     stat->minor_faults = scan_number(&at);
     stat->children_minor_faults = scan_number(&at);
     stat->major_faults = scan_number(&at);
@@ -28,11 +33,17 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     int64_t system_ticks = scan_number(&at);
     scan_skip_words(&at, 2); /* priority and nice */
     stat->threads = scan_number(&at);
-    scan_skip_words(&at, 12); /* itrealvalue to blocked */
+    scan_skip_words(&at, 1); /* itrealvalue */
+    stat->start_ticks = scan_number(&at);
+    scan_skip_words(&at, 5); /* vsize to endcode */
+    stat->stack_start = scan_number(&at);
+    scan_skip_words(&at, 4); /* kstkesp to blocked */
     int64_t ignored = scan_number(&at);
     stat->ignores_children = ignored != UNKNOWN && (ignored & SIGCHLD_BIT);
     scan_skip_words(&at, 5); /* sigcatch to exit_signal */
     stat->processor = scan_number(&at);
+    scan_skip_words(&at, 12); /* rt_priority to env_end */
+    stat->exit_status = scan_number(&at);
 
     const int64_t counts[] = {stat->parent_pid,   stat->minor_faults, stat->children_minor_faults,
                               stat->major_faults, stat->threads,      stat->children_major_faults,

@@ -12,6 +12,10 @@ struct proc_stat {
     /* Of the descendants that it has waited for. CPU time is in clock ticks. */
     int64_t children_minor_faults, children_major_faults, children_cpu_ticks;
     bool ignores_children; /* SIGCHLD is ignored, so their counters never become its own */
+    bool is_kernel_thread;
+    bool is_fork; /* it has not called exec */
+    /* UNKNOWN if the file lacks them. The last two are 0 to those who may not trace it. */
+    int64_t start_ticks, stack_start, exit_status;
 };
 
 struct proc_statm {

@@ -195,9 +195,11 @@ struct span {
 };
 
 enum note_kind {
-    NOTE_DROPPED,       /* `value` events of the sort named by `text` were lost */
-    NOTE_TARGET_EXIT,   /* `value` is the exit code */
-    NOTE_TARGET_SIGNAL, /* `value` is the number of the signal that killed it; `text` its name */
+    NOTE_DROPPED,        /* `value` events of the sort named by `text` were lost */
+    NOTE_TARGET_EXIT,    /* `value` is the exit code */
+    NOTE_TARGET_SIGNAL,  /* `value` is the number of the signal that killed it; `text` its name */
+    NOTE_TARGET_RUNNING, /* it was still running when the recording stopped */
+    NOTE_TARGET_GONE,    /* it ended, and the OS did not say how */
 };
 
 struct note {

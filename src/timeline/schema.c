@@ -39,7 +39,7 @@ const char *span_call_name(int64_t call)
 
 const char *note_kind_name(int64_t kind)
 {
-    NAME_AMONG(kind, "dropped", "target_exit", "target_signal");
+    NAME_AMONG(kind, "dropped", "target_exit", "target_signal", "target_running", "target_gone");
 }
 
 /* A field's place in its table is its place in the file. */

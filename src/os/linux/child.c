@@ -14,6 +14,7 @@
 
 #include "os/clock.h"
 #include "os/linux/descriptors.h"
+#include "os/linux/processes.h"
 #include "os/linux/witness.h"
 
 struct os_child {
@@ -101,11 +102,7 @@ static void settle_as_parent(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     descriptors_release_inherited();
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    descriptors_raise_limit();
 }
 
 enum os_launch os_child_create(const char *path, char **arguments, struct os_child **created,
@@ -163,7 +160,7 @@ enum os_launch os_child_start(struct os_child *child, struct error *error)
     return LAUNCH_NOT_FOUND;
 }
 
-static void name_signal(struct os_ending *ending)
+void ending_name_signal(struct os_ending *ending)
 {
     static const char *const names[] = {
         [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
@@ -192,7 +189,7 @@ static bool has_ended(struct os_child *child, struct os_ending *ending)
                 ending->code = info.si_status;
             } else {
                 ending->signal = info.si_status;
-                name_signal(ending);
+                ending_name_signal(ending);
             }
             return true;
         }

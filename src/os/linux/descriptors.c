@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void for_each_descriptor(void (*visit)(int descriptor, int argument), int argument)
@@ -43,4 +44,13 @@ void descriptors_release_inherited(void)
         return;
     for_each_descriptor(replace_if_inherited, nothing);
     close(nothing);
+}
+
+void descriptors_raise_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }

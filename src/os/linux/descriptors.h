@@ -5,3 +5,6 @@ void descriptors_close_all_but(int kept);
 
 /* Gives up those that were inherited, apart from standard error. */
 void descriptors_release_inherited(void);
+
+/* Lets this program open as many as it may. */
+void descriptors_raise_limit(void);

@@ -15,9 +15,6 @@ void hook_install(const char *program, struct obstacle *obstacle);
 /* Finds and loads the hook. `detail` gets its path, or the reason. */
 bool hook_probe(struct obstacle *detail);
 
-/* True if the process has a file of ONNX Runtime's mapped. It can block. */
-bool process_maps_runtime(int32_t pid);
-
 struct port;
 
 /* Where the hook is not inherited, gets it into the target, which is held before its start. False

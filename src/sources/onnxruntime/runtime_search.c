@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "os/processes.h"
 #include "os/thread.h"
-#include "sources/onnxruntime/port.h"
 
 #define FIRST_PAUSE_NS (50 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (10 * NS_PER_S)
@@ -88,7 +88,7 @@ int64_t runtime_search_step(struct runtime_search *search, int64_t now_ns)
     os_mutex_unlock(search->mutex);
 
     for (size_t i = 0; i < due_count && !search->stopped; i++) {
-        if (process_maps_runtime(due[i])) {
+        if (os_process_has_runtime(due[i])) {
             search->found_pid = due[i];
             search->stopped = true;
         }

@@ -7,7 +7,7 @@
 static const char stat_line[] =
     "812 (a) b\n(\xE6\xAD) S 77 812 77 34816 -1 4194304 1500 320 7 2 90 10 30 12 -2 -5 9 0 31337 "
     "8192000 420 18446744073709551615 1 2 3 0 0 0 0 65536 0 0 0 0 17 1 0 0 0 0 0 4 5 6 7 8 9 10 "
-    "0\n";
+    "768\n";
 
 static void stat_has_any_name(void **state)
 {
@@ -25,6 +25,10 @@ static void stat_has_any_name(void **state)
     assert_int_equal(stat.threads, 9);
     assert_int_equal(stat.processor, 1);
     assert_true(stat.ignores_children);
+    assert_false(stat.is_fork || stat.is_kernel_thread);
+    assert_int_equal(stat.start_ticks, 31337);
+    assert_int_equal(stat.stack_start, 3);
+    assert_int_equal(stat.exit_status, 768);
 }
 
 static void stat_that_is_cut_short_is_refused(void **state)

@@ -11,7 +11,6 @@
 
 #include "base/text.h"
 #include "formats/elf.h"
-#include "sources/linux/kernel_file.h"
 
 #define START_BYTES 8192
 #define SCRIPT_DEPTH_MAX 5 /* the kernel's own limit */
@@ -89,25 +88,4 @@ bool program_tolerates_hook(const char *program, const char *hook, struct obstac
     if (why)
         error_set(&obstacle->why, "%s cannot be hooked: %s", text_file_name(program), why);
     return !foreign;
-}
-
-bool process_maps_runtime(int32_t pid)
-{
-    int descriptor = kernel_file_open("/proc/%d/maps", (int)pid);
-    FILE *maps = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    if (!maps) {
-        kernel_file_close(&descriptor);
-        return false;
-    }
-    char *line = NULL;
-    size_t capacity = 0;
-    bool found = false;
-    while (!found && getline(&line, &capacity, maps) > 0) {
-        const char *name = text_file_name(line);
-        found = text_starts_with(name, "libonnxruntime.") ||
-                text_starts_with(name, "onnxruntime_pybind11_state");
-    }
-    free(line);
-    fclose(maps);
-    return found;
 }

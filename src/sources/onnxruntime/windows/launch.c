@@ -16,7 +16,6 @@
 #define HOOK_FIX "put the " HOOK_FILE " of this build beside inferspy.exe"
 #define PATH_BYTES UTF16_TEXT_BYTES(HANDOVER_PATH_UNITS)
 #define PROBE_PATIENCE_MS 30000
-#define MODULES_MAX 1024
 
 void refusal_describe(struct refusal refusal, struct obstacle *obstacle)
 {
@@ -164,22 +163,4 @@ bool hook_probe(struct obstacle *detail)
         error_set(&detail->why, "a new process loaded %s, which reports through shared memory",
                   path);
     return works;
-}
-
-bool process_maps_runtime(int32_t pid)
-{
-    HANDLE process = OpenProcess(PROCESS_QUERY_INFORMATION | PROCESS_VM_READ, FALSE, (DWORD)pid);
-    HMODULE modules[MODULES_MAX];
-    DWORD size = 0;
-    if (!process || !K32EnumProcessModules(process, modules, sizeof modules, &size))
-        size = 0;
-    bool found = false;
-    for (size_t i = 0; !found && i < COUNT_OF(modules) && i < size / sizeof(HMODULE); i++) {
-        wchar_t name[MAX_PATH];
-        found = K32GetModuleBaseNameW(process, modules[i], name, COUNT_OF(name)) &&
-                (_wcsicmp(name, L"onnxruntime.dll") == 0 ||
-                 _wcsicmp(name, L"onnxruntime_pybind11_state.pyd") == 0);
-    }
-    windows_close(&process);
-    return found;
 }

@@ -1,0 +1,168 @@
+#include "cli/attachment.h"
+
+#include <string.h>
+
+#include "cli/screen.h"
+#include "export/live_table.h"
+#include "export/page.h"
+#include "export/units.h"
+#include "os/clock.h"
+#include "os/thread.h"
+
+#define LONGEST_DURATION_S 1e9
+#define TARGETS_NAMED 5
+/* The first looks come sooner, so that what is unavailable is said at once. */
+#define FIRST_PAUSE_NS (20 * NS_PER_MS)
+#define PAUSE_NS NS_PER_S
+
+struct display {
+    struct phrase title;
+    struct screen screen;
+    bool shows_table;
+    struct live_view view;
+    char problem_told[LIVE_PROBLEM_BYTES];
+};
+
+bool attachment_read_options(struct attachment *attachment, struct error *error)
+{
+    double seconds = 0;
+    if (attachment->duration &&
+        !cli_number("--duration", attachment->duration, 0.001, LONGEST_DURATION_S, &seconds, error))
+        return false;
+    attachment->duration_ns = (int64_t)(seconds * NS_PER_S);
+    return watch_options_read(&attachment->typed, &attachment->options, error);
+}
+
+bool attachment_open(struct attachment *attachment, struct error *error)
+{
+    if (!os_wait_prepare(error))
+        return false;
+    attachment->capture =
+        capture_open(attachment->typed.output, attachment->typed.force != NULL, error);
+    attachment->options.output = capture_chunk;
+    attachment->options.output_context = attachment->capture;
+    return attachment->capture != NULL;
+}
+
+static struct phrase list_targets(const struct target *targets, size_t count)
+{
+    struct phrase list = {0};
+    for (size_t i = 0; i < count && i < TARGETS_NAMED; i++)
+        phrase_add(&list, ", ", "%s", targets[i].label);
+    if (count > TARGETS_NAMED)
+        phrase_add(&list, " ", "and %zu more", count - TARGETS_NAMED);
+    return list;
+}
+
+static void announce(const struct targets *targets, struct phrase *title)
+{
+    size_t descendants = targets->descendants.count;
+    *title = list_targets(targets->chosen.items, targets->chosen.count);
+    if (descendants)
+        phrase_add(title, ", ", "with %zu descendant%s", descendants, plural((double)descendants));
+    cli_say("Attached to %s. Ctrl-C stops.", title->text);
+    if (targets->others.count)
+        cli_say("Also matching: %s. Give a pid to pick one, or --all to take all.",
+                list_targets(targets->others.items, targets->others.count).text);
+    if (targets->refused == 1)
+        cli_say("Left out: %s", targets->refusal.text);
+    else if (targets->refused)
+        cli_say("Left out %zu processes; the first: %s", targets->refused, targets->refusal.text);
+}
+
+static void tell_problem(const struct attachment *attachment, struct display *display)
+{
+    const struct live_view *view = &display->view;
+    if (!*view->problem || strcmp(view->problem, display->problem_told) == 0)
+        return;
+    memcpy(display->problem_told, view->problem, sizeof display->problem_told);
+    if (attachment->fix_given && strcmp(attachment->fix_given, view->fix) == 0)
+        return;
+    screen_hide(&display->screen);
+    cli_say("No inference events: %s", view->problem);
+    if (*view->fix)
+        cli_say("To get them: %s", view->fix);
+}
+
+static void refresh(const struct attachment *attachment, struct display *display)
+{
+    capture_live_view(attachment->capture, &display->view);
+    tell_problem(attachment, display);
+    if (!display->shows_table)
+        return;
+    struct text_style style = text_style_of(stderr);
+    struct buffer lines = {0};
+    live_table_write(&lines, display->title.text, &display->view, &style, screen_rows());
+    screen_show(&display->screen, &lines);
+    buffer_free(&lines);
+}
+
+static void wait_for_stop(const struct attachment *attachment, struct display *display)
+{
+    const struct targets *targets = &attachment->targets;
+    int64_t now_ns = os_clock_ns(), pause_ns = FIRST_PAUSE_NS;
+    int64_t end_ns = attachment->duration_ns ? now_ns + attachment->duration_ns : OS_FOREVER;
+    for (size_t ended = 0; ended < targets->chosen.count && now_ns < end_ns;) {
+        struct os_process *process = targets->chosen.items[ended].process;
+        enum os_wake wake =
+            process ? os_wait(process, min_i64(now_ns + pause_ns, end_ns)) : WAKE_ENDED;
+        now_ns = os_clock_ns();
+        if (wake == WAKE_STOP)
+            break;
+        if (wake == WAKE_ENDED) {
+            ended++;
+        } else if (wake == WAKE_SUSPEND) {
+            screen_hide(&display->screen);
+            os_suspend();
+        } else if (now_ns < end_ns) {
+            refresh(attachment, display);
+            pause_ns = min_i64(2 * pause_ns, PAUSE_NS);
+        }
+    }
+    screen_hide(&display->screen);
+}
+
+static struct note ending_note(struct os_process *process, struct os_ending *ending)
+{
+    if (process && !os_process_has_ended(process))
+        return (struct note){.kind = NOTE_TARGET_RUNNING, .text = ""};
+    if (!process || !os_process_ending(process, ending))
+        return (struct note){.kind = NOTE_TARGET_GONE, .text = ""};
+    return (struct note){.kind = ending->signal ? NOTE_TARGET_SIGNAL : NOTE_TARGET_EXIT,
+                         .value = ending->signal ? ending->signal : ending->code,
+                         .text = ending->signal_name};
+}
+
+int attachment_record(struct attachment *attachment, int64_t start_ns)
+{
+    const struct targets *targets = &attachment->targets;
+    struct error error;
+    struct monitor *monitor = monitor_create(&attachment->options, &error);
+    if (!monitor || !monitor_attach(monitor, targets->pids.items, targets->pids.count,
+                                    start_ns == UNKNOWN ? os_clock_ns() : start_ns, &error)) {
+        monitor_destroy(monitor);
+        return cli_fail("%s", error.text);
+    }
+    monitor_start(monitor);
+    capture_commit(attachment->capture);
+
+    struct display display = {.shows_table = !attachment->no_status && screen_rows() > 0};
+    announce(targets, &display.title);
+    wait_for_stop(attachment, &display);
+    struct os_ending ending;
+    struct note note = ending_note(targets->chosen.items[0].process, &ending);
+    monitor_stop(monitor, &note);
+    monitor_destroy(monitor);
+
+    bool captured = capture_finish(attachment->capture, stdout);
+    attachment->capture = NULL;
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail("cannot write the report to standard output");
+    return captured ? EXIT_FINE : EXIT_FAILED;
+}
+
+void attachment_close(struct attachment *attachment)
+{
+    capture_discard(attachment->capture);
+    targets_free(&attachment->targets);
+}
