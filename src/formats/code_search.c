@@ -91,12 +91,20 @@ static void note_use(const struct search *search, uint64_t use, uint64_t address
 }
 
 /* lea register, [rip + distance] */
+static bool lea_address(struct elf_span code, size_t at, uint64_t *address)
+{
+    const uint8_t *bytes = code.bytes + at;
+    if (at + LEA_SIZE > code.size || bytes[0] != 0x8d || (bytes[1] & 0xc7) != 5)
+        return false;
+    *address = code.address + at + LEA_SIZE + elf_distance(bytes + 2);
+    return true;
+}
+
 static void check_lea(const struct search *search, struct elf_span text, size_t at)
 {
-    const uint8_t *bytes = text.bytes + at;
-    uint64_t use = text.address + at;
-    if (bytes[0] == 0x8d && (bytes[1] & 0xc7) == 5)
-        note_use(search, use, use + LEA_SIZE + elf_distance(bytes + 2));
+    uint64_t address;
+    if (lea_address(text, at, &address))
+        note_use(search, text.address + at, address);
 }
 
 static inline byte_lanes likely_leas(const uint8_t *bytes, uint8_t least, uint8_t spread)
@@ -181,6 +189,23 @@ void code_search(const struct elf_code *elf, struct literal *literals, size_t co
         find_x86_uses(&search, elf->text);
     else
         find_arm64_uses(&search, elf->text);
+}
+
+bool code_uses_text(const struct elf_code *elf, struct elf_span code, const char *text)
+{
+    bool is_x86 = elf->machine == ELF_X86_64;
+    size_t size = strlen(text) + 1;
+    for (size_t at = 0; at < code.size; at += is_x86 ? 1 : 4) {
+        uint64_t address;
+        if (is_x86 ? !lea_address(code, at, &address)
+                   : !arm64_formed_address(elf_span_from(code, code.address + at), ADRP_REACH,
+                                           &address))
+            continue;
+        struct elf_span literal = elf_span_from(elf->constants, address);
+        if (literal.bytes && literal.size >= size && memcmp(literal.bytes, text, size) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool code_returns_address(const struct elf_code *elf, uint64_t function, uint64_t *address)

@@ -19,5 +19,8 @@ struct literal {
  * all unless the first is there. Code is matched by pattern, so a use may be a coincidence. */
 void code_search(const struct elf_code *elf, struct literal *literals, size_t count);
 
+/* Whether the code takes the address of a literal that is exactly this text. */
+bool code_uses_text(const struct elf_code *elf, struct elf_span code, const char *text);
+
 /* Whether the function at that address does nothing but return an address, and which. */
 bool code_returns_address(const struct elf_code *elf, uint64_t function, uint64_t *address);

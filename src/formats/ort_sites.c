@@ -10,24 +10,30 @@ _Static_assert(WALK_RETURNS_MAX <= SITE_EXITS_MAX, "every return needs a site");
 #define TINY_FUNCTION_BYTES 32
 
 /* A function is the one that uses both of its messages. They are written to log streams, so no
- * compiler builds them from immediates, as it may a short std::string. */
+ * compiler builds them from immediates, as it may a short std::string. It must also log under its
+ * own name: code that has moved into a lambda takes a closure where the session would be. */
 static const struct signature {
-    const char *name;
+    const char *title;
     const char *messages[2];
+    const char *names[2];
     bool returns_status;
 } signatures[ORT_FUNCTIONS] = {
     [ORT_CONSTRUCT] = {"the session's constructor",
                        {"Creating and using per session threadpools",
                         "Using global/env threadpools"},
+                       {"ConstructorCommon"},
                        false},
     [ORT_INITIALIZE] = {"InferenceSession::Initialize",
-                        {"Initializing session.", "Session successfully initialized."},
+                        {"Session has already been initialized.", "Model was not loaded"},
+                        {"Initialize"},
                         true},
     [ORT_RUN] = {"InferenceSession::Run",
                  {"Running with tag: ", "Session was not initialized"},
+                 {"Run", "RunImpl"},
                  true},
     [ORT_DESTROY] = {"the session's destructor",
                      {"Error during EndProfiling(): ", "Unknown error during EndProfiling()"},
+                     {"~InferenceSession"},
                      false},
 };
 
@@ -50,13 +56,20 @@ static bool is_among(const struct users *users, uint64_t address)
     return false;
 }
 
+static bool logs_as(const struct elf_code *elf, struct elf_span code, const char *const names[2])
+{
+    return code.size <= WALK_PART_BYTES_MAX && (code_uses_text(elf, code, names[0]) ||
+                                                (names[1] && code_uses_text(elf, code, names[1])));
+}
+
 static void list_users(const struct finder *finder, const struct literal *literal,
-                       struct users *users)
+                       const char *const names[2], struct users *users)
 {
     users->count = 0;
     for (size_t i = 0; i < literal->use_count; i++) {
         struct elf_function user;
         if (!elf_function_at(&finder->elf, literal->uses[i], &user) ||
+            !logs_as(&finder->elf, user.code, names) ||
             (user.is_cold_part && !function_owning(&finder->elf, finder->decode, user.code, &user)))
             continue;
         if (!is_among(users, user.code.address))
@@ -64,8 +77,9 @@ static void list_users(const struct finder *finder, const struct literal *litera
     }
 }
 
-static bool find_function(const struct finder *finder, const struct literal messages[2],
-                          struct elf_span *function, struct error *error)
+static bool find_function(const struct finder *finder, enum ort_function which,
+                          const struct literal messages[2], struct elf_span *function,
+                          struct error *error)
 {
     struct users users[2];
     for (size_t i = 0; i < 2; i++) {
@@ -73,7 +87,7 @@ static bool find_function(const struct finder *finder, const struct literal mess
             return error_set(error, "the message \"%s\" is absent", messages[i].text);
         if (messages[i].is_too_common)
             return error_set(error, "the message \"%s\" is in too many places", messages[i].text);
-        list_users(finder, &messages[i], &users[i]);
+        list_users(finder, &messages[i], signatures[which].names, &users[i]);
     }
     size_t matches = 0;
     for (size_t i = 0; i < users[0].count; i++) {
@@ -96,7 +110,7 @@ static bool find_sites(const struct finder *finder, enum ort_function which,
 {
     struct elf_span function = {0};
     struct function_walk walk;
-    if (!find_function(finder, messages, &function, error) ||
+    if (!find_function(finder, which, messages, &function, error) ||
         !function_walk(&finder->elf, finder->decode, function, &walk, error))
         return false;
     if (which != ORT_DESTROY) {
@@ -165,7 +179,7 @@ bool ort_sites_find(const uint8_t *file, size_t size, struct ort_sites *sites, s
         if (!find_sites(&finder, which, &messages[2 * which], &found.functions[which], &reason) &&
             which != ORT_DESTROY)
             return error_set(error, "%s was not recognised in this build: %s",
-                             signatures[which].name, reason.text);
+                             signatures[which].title, reason.text);
     }
     find_version(&finder.elf, &found);
     *sites = found;
