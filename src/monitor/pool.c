@@ -25,7 +25,8 @@ struct pool *pool_of(struct join *join, struct process *process, uint64_t key)
 
 static void charge_spinning(const struct pool *pool, int64_t cpu_ns)
 {
-    if (pool->last_user)
+    /* Threads that only may be the pool's can have other work between runs. */
+    if (pool->last_user && !pool->last_user->pool_is_estimated)
         pool->last_user->idle_cpu_ns += cpu_ns;
 }
 

@@ -142,6 +142,8 @@ static void price_from_switches(const struct join *join, const struct process *p
     span->pool_wait_ns = pool ? pool->share_wait_ns - run->share_wait_ns : 0;
     bool shared = pool && pool->threads && run->overlapped;
     span->attribution = shared ? ATTRIBUTION_SHARED : ATTRIBUTION_EXACT;
+    if (run->session->pool_is_estimated)
+        span->attribution = ATTRIBUTION_ESTIMATED;
     if (run->session->pool_is_unknown)
         span->pool_cpu_ns = span->pool_wait_ns = UNKNOWN;
 }

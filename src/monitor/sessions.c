@@ -92,7 +92,7 @@ static void end_creation(struct join *join, struct session *session, enum span_o
                          int64_t end_ns, const char *error)
 {
     session->facts->session.pool_threads = session->pool ? session->pool->threads : 0;
-    if (session->pool_is_unknown)
+    if (session->pool_is_unknown || session->pool_is_estimated)
         session->facts->session.pool_threads = UNKNOWN;
     session->id = recorder_define(join->recorder, session->facts);
     if (session->creator_tid)
@@ -113,6 +113,7 @@ void session_ready(struct join *join, struct process *process, struct queued *qu
         return;
     bool failed = activity->session.failed;
     enum pool_origin origin = activity->session.pool_origin;
+    session->pool_is_estimated = origin == POOL_ESTIMATED;
     session->pool_is_unknown =
         origin == POOL_UNKNOWN ||
         (origin == POOL_FROM_CREATOR &&

@@ -60,7 +60,7 @@ struct session {
     int32_t creator_tid;
     int64_t began_ns;
     struct pool *pool;
-    bool pool_is_unknown;
+    bool pool_is_unknown, pool_is_estimated;
     size_t runs; /* that are not yet recorded */
     int64_t released_ns;
     int64_t idle_cpu_ns;

@@ -50,6 +50,7 @@ enum activity_kind {
 enum pool_origin {
     POOL_REPORTED,     /* by ACTIVITY_POOL_THREAD */
     POOL_FROM_CREATOR, /* those that the creating thread started from `pool_since_ns` on */
+    POOL_ESTIMATED,    /* as reported, but those are only the threads that may be its own */
     POOL_UNKNOWN,      /* so its runs get no CPU time */
 };
 

@@ -2,13 +2,14 @@
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
 #include "sources/system/system.h"
+#include "sources/uprobes/linux/uprobes.h"
 
 const struct source *const *sources_of_this_os(size_t *count)
 {
     /* Switches come first: the others work differently where there are none. */
     static const struct source *const sources[] = {
-        &switches_source,  &threads_source, &onnxruntime_source, &process_source,
-        &footprint_source, &system_source,  &cgroup_source,
+        &switches_source, &threads_source,   &onnxruntime_source, &uprobes_source,
+        &process_source,  &footprint_source, &system_source,      &cgroup_source,
     };
     *count = COUNT_OF(sources);
     return sources;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "os/clock.h"
+#include "os/thread.h"
 #include "sources/onnxruntime/channel_reader.h"
 #include "sources/onnxruntime/port.h"
 #include "sources/onnxruntime/runtime_search.h"
@@ -23,7 +24,7 @@ struct ended_process {
 
 struct state {
     struct source_context *context;
-    struct port *port;
+    struct port *port; /* NULL when attaching: a running program cannot take the hook */
     struct runtime_search *search;
     ARRAY(struct channel_reader) readers; /* one for each process */
     ARRAY(struct ended_process) ended;    /* those still in context->hooked */
@@ -175,6 +176,8 @@ static void explain_missing_sessions(struct state *state)
 static void sample(void *opaque, const struct tick *tick)
 {
     struct state *state = opaque;
+    if (!state->port)
+        return;
     if (tick->drain || (tick->now_ns < state->young_until_ns && !tick->still))
         port_accept(state->port, take_arrival, state);
     if (tick->drain) {
@@ -199,11 +202,12 @@ static void sample(void *opaque, const struct tick *tick)
 static void watch(void *opaque, int32_t pid, int64_t since_ns)
 {
     struct state *state = opaque;
+    if (!state->port)
+        return;
     state->young_until_ns = since_ns + YOUTH_NS;
     runtime_search_add(state->search, pid);
     forget_ended(state, pid, 0);
-    if (!state->saw_target && state->context->program &&
-        !hook_enter(state->port, pid, &state->obstacle))
+    if (!state->saw_target && !hook_enter(state->port, pid, &state->obstacle))
         state->context->hook_refused = true;
     state->saw_target = true;
 }
@@ -211,6 +215,8 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
 static void unwatch(void *opaque, int32_t pid)
 {
     struct state *state = opaque;
+    if (!state->port)
+        return;
     runtime_search_remove(state->search, pid);
     state->ended_pid = pid;
     port_accept(state->port, take_arrival, state);
@@ -223,7 +229,7 @@ static void unwatch(void *opaque, int32_t pid)
 static int64_t background(void *opaque, int64_t now_ns)
 {
     struct state *state = opaque;
-    return runtime_search_step(state->search, now_ns);
+    return state->port ? runtime_search_step(state->search, now_ns) : OS_FOREVER;
 }
 
 static void close_source(void *opaque)
@@ -245,6 +251,8 @@ static void *open_source(struct source_context *context, struct error *error)
     struct state *state = calloc(1, sizeof *state);
     if (!state || !(state->search = runtime_search_create())) {
         error_no_memory(error);
+    } else if (!context->program) {
+        return state;
     } else if ((state->port = port_open(error)) && port_announce(state->port, error)) {
         state->context = context;
         state->opened_ns = os_clock_ns();
