@@ -26,7 +26,7 @@ struct state {
     struct os_thread *helper;
     atomic_bool helper_is_done;
     struct rundown rundown;
-    bool was_tried, has_watched, has_ticked, is_feeding;
+    bool was_tried, has_ticked, is_feeding;
 };
 
 static bool is_attaching(const struct state *state)
@@ -162,10 +162,8 @@ static void explain_sessions(const struct state *state)
 static void explain_missing_trace(const struct state *state, int32_t pid)
 {
     struct recorder *recorder = state->context->recorder;
-    if (!state->context->options.waiter && runtime_of_process(pid).presence == RUNTIME_ABSENT) {
-        recorder_unavailable(recorder, WHAT_SESSIONS, NO_RUNTIME, "");
+    if (!state->context->options.waiter && runtime_of_process(pid).presence == RUNTIME_ABSENT)
         return;
-    }
     struct error fix;
     etw_trace_fix_for_sessions(state->trace, &fix);
     recorder_unavailable(recorder, WHAT_SESSIONS, state->trace->failure.why.text, fix.text);
@@ -176,6 +174,9 @@ static void sample(void *opaque, const struct tick *tick)
     struct state *state = opaque;
     if (!state->has_ticked && state->rundown.pids.count)
         begin_rundown(state);
+    /* This counts only if no process had the trace's failure reported for it. */
+    if (!state->has_ticked && is_attaching(state) && !state->is_feeding)
+        recorder_unavailable(state->context->recorder, WHAT_SESSIONS, NO_RUNTIME, "");
     state->has_ticked = true;
     if (!tick->last)
         stand_in_for_hook(state);
@@ -202,11 +203,9 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     if (!state->has_ticked)
         controller_outlast_interrupts();
     feed_watch(state->feed, pid);
-    bool is_first = !state->has_watched;
-    state->has_watched = true;
     if (!is_attaching(state) || state->has_ticked)
         return;
-    if (!state->is_feeding && is_first)
+    if (!state->is_feeding)
         explain_missing_trace(state, pid);
     if (state->is_feeding && since_ns == UNKNOWN && !state->context->options.waiter &&
         !ARRAY_PUSH(state->rundown.pids, pid))
