@@ -209,6 +209,10 @@ static ULONG WINAPI process_trace(TRACEHANDLE *handles, ULONG count, FILETIME *f
         return ERROR_INVALID_PARAMETER;
     const struct session *session = &sessions[*handles - 1];
     for (size_t read = 0; !consumer_is_closed; Sleep(5)) {
+        /* Nothing is delivered while this file exists. */
+        const wchar_t *dam = _wgetenv(L"ETW_STANDIN_DAM");
+        if (dam && GetFileAttributesW(dam) != INVALID_FILE_ATTRIBUTES)
+            continue;
         world_lock();
         bool is_running = session->is_running;
         size_t flushed = session->flushed;

@@ -32,6 +32,7 @@ struct switch_event {
 
 static DWORD workers[64], running_tid;
 static size_t worker_count;
+static uint16_t first_cpu;
 static bool is_inferring;
 
 static void thread_start(int64_t ticks, DWORD tid, void *start)
@@ -68,7 +69,8 @@ void kernel_accompany(int64_t ticks, const char *event_name)
     if (!running_tid) {
         running_tid = GetCurrentThreadId();
         thread_start(ticks - 2, running_tid, NULL);
-        kernel_switch(ticks - 1, 0, 0, running_tid);
+        first_cpu = world_take_cpus();
+        kernel_switch(ticks - 1, first_cpu, 0, running_tid);
     }
     bool starts = strcmp(event_name, "EvaluationStart") == 0;
     bool ends = strcmp(event_name, "EvaluationStop") == 0 || strstr(event_name, "Error");
@@ -76,7 +78,8 @@ void kernel_accompany(int64_t ticks, const char *event_name)
         return;
     is_inferring = starts;
     for (size_t i = 0; i < worker_count; i++)
-        kernel_switch(ticks, (uint16_t)(i + 1), starts ? 0 : workers[i], starts ? workers[i] : 0);
+        kernel_switch(ticks, (uint16_t)(first_cpu + i + 1), starts ? 0 : workers[i],
+                      starts ? workers[i] : 0);
 }
 
 static HANDLE WINAPI create_thread(SECURITY_ATTRIBUTES *security, SIZE_T stack_bytes,

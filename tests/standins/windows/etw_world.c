@@ -17,6 +17,12 @@ void world_unlock(void)
     ReleaseMutex(mutex);
 }
 
+uint16_t world_take_cpus(void)
+{
+    LONG programs = sessions ? InterlockedIncrement((LONG *)(sessions + WORLD_SESSIONS)) - 1 : 0;
+    return (uint16_t)(programs % (63 / PROGRAM_CPUS) * PROGRAM_CPUS);
+}
+
 bool has_fault(const char *word)
 {
     const char *faults = getenv("ETW_STANDIN_FAULTS");
@@ -138,7 +144,7 @@ BOOL WINAPI DllMain(HINSTANCE instance, DWORD reason, void *reserved)
     HANDLE file = open_named_by(L"ETW_STANDIN", GENERIC_READ | GENERIC_WRITE);
     if (file) {
         HANDLE mapping = CreateFileMappingW(file, NULL, PAGE_READWRITE, 0,
-                                            WORLD_SESSIONS * sizeof *sessions, NULL);
+                                            WORLD_SESSIONS * sizeof *sessions + sizeof(LONG), NULL);
         sessions = MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
         if (!sessions)
             return FALSE;

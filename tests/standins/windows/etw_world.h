@@ -12,6 +12,7 @@
 
 enum {
     WORLD_SESSIONS = 4,
+    PROGRAM_CPUS = 8,
     SESSION_PROVIDERS = 32,
     SESSION_BYTES = 4 << 20,
 };
@@ -46,6 +47,9 @@ struct session {
 
 /* NULL unless ETW_STANDIN names a file, in which they outlive every process. */
 extern struct session *sessions;
+
+/* Each program gets CPUs of its own. This gives the first of them. */
+uint16_t world_take_cpus(void);
 
 void world_lock(void);
 void world_unlock(void);
