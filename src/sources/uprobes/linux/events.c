@@ -221,7 +221,8 @@ static void take_initialize(const struct step *step)
         return;
     session->initializing_ns = step->record->time_ns;
     take_constructed(step);
-    read_facts(step, session);
+    read_live(step, session);
+    announce(step, ACTIVITY_SESSION_BEGIN, session, 0, NULL); /* in case it never ends */
 }
 
 static const char *failure_of(const struct step *step)
@@ -238,12 +239,11 @@ static void take_initialized(const struct step *step)
     step->reader->marks.saw_partial_creation |= !step->record->exit.began_ns;
     if (!session || session->initializing_ns != step->record->exit.began_ns)
         return;
-    if (step->record->exit.failure) {
+    read_facts(step, session);
+    if (step->record->exit.failure)
         remove_session(step, session->address, failure_of(step));
-        return;
-    }
-    read_live(step, session);
-    make_ready(step, session);
+    else
+        make_ready(step, session);
 }
 
 /* The join ends a run as unfinished when its key is used again. */

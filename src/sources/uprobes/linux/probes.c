@@ -141,7 +141,8 @@ static bool prepare(struct probes *probes, struct pid_space own)
 {
     size_t page = probes->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     if ((probes->ring = create_map(BPF_MAP_TYPE_RINGBUF, 0, 0, RING_BYTES)) < 0 ||
-        (probes->calls = create_map(BPF_MAP_TYPE_LRU_HASH, 16, 16, CALLS_MAX)) < 0 ||
+        (probes->calls = create_map(BPF_MAP_TYPE_LRU_HASH, CALL_KEY_BYTES, CALL_BYTES, CALLS_MAX)) <
+            0 ||
         (probes->losses = create_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(struct probe_losses), 1)) < 0 ||
         !(probes->consumer = map_ring(probes, page, PROT_READ | PROT_WRITE, 0)) ||
         !(probes->producer = map_ring(probes, page + 2 * RING_BYTES, PROT_READ, page)))

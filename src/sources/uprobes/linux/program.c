@@ -46,16 +46,17 @@ enum {
 /* The program's stack. */
 enum {
     RECORD = -(int)sizeof(struct probe_record),
-    KEY = RECORD - 16,  /* the thread or process, and an address */
-    CALL = KEY - 16,    /* where the Status goes, and when the call began */
+    KEY = RECORD - CALL_KEY_BYTES, /* the thread or process, and an address */
+    CALL = KEY - CALL_BYTES,       /* where the Status goes, when the call began, and the session */
+    SESSION = CALL + 16,
     WORDS = CALL - 32,  /* just read from the process */
     WAKING = WORDS - 8, /* the flags for the ring */
     PARTS = WAKING - 8 * PARTS_MAX,
 };
 #define FIELD(name) (RECORD + (int)offsetof(struct probe_record, name))
 
-#define CODE_MAX 768
-#define LABELS_MAX 64
+#define CODE_MAX 1280
+#define LABELS_MAX 128
 
 struct code {
     const struct program_plan *plan;
@@ -237,7 +238,7 @@ static void list_parts(struct code *code)
     set(code, OFFSET, OBJECT_BYTES);
     place(code, word);
     compute(code, OFFSET, BPF_ADD, -8);
-    point_into(code, FIELD(entry.session));
+    point_into(code, SESSION);
     read_to_frame(code, WORDS, 32);
     for (int i = 0; i < 3; i++) {
         load(code, R1, FRAME, WORDS + 8 * i);
@@ -269,7 +270,7 @@ static void send_session(struct code *code)
     set(code, R3, 0);
     read_to_frame(code, PARTS, 8 * PARTS_MAX);
     list_parts(code);
-    send_object(code, FIELD(entry.session), OBJECT_BYTES);
+    send_object(code, SESSION, OBJECT_BYTES);
     for (int i = 0; i < PARTS_MAX; i++)
         send_object(code, PARTS + 8 * i, PART_BYTES);
 }
@@ -320,6 +321,7 @@ static void at_entry(struct code *code, int send)
     compute(code, R1, BPF_RSH, 32);
     store(code, FRAME, KEY, R1);
     copy_to_frame(code, KEY + 8, FRAME, FIELD(entry.session));
+    store(code, FRAME, SESSION, R1);
     jump_if(code, ROLE, BPF_JEQ, PROBE_INITIALIZE, is_new);
     call_on_key(code, BPF_FUNC_map_lookup_elem);
     jump_if(code, R0, BPF_JEQ, 0, is_new);
@@ -327,6 +329,7 @@ static void at_entry(struct code *code, int send)
     jump(code, is_known);
     place(code, is_new);
     call_on_key(code, BPF_FUNC_map_update_elem);
+    jump_if(code, ROLE, BPF_JEQ, PROBE_INITIALIZE, is_known); /* it is copied at the return */
     send_session(code);
     stamp(code);
 
@@ -339,7 +342,7 @@ static void at_entry(struct code *code, int send)
 
 static void at_exit(struct code *code, int send)
 {
-    int wakes = new_label(code);
+    int wakes = new_label(code), copied = new_label(code);
     stamp(code);
     jump_if(code, ROLE, BPF_JEQ, PROBE_CONSTRUCTED, send);
     jump_if(code, ROLE, BPF_JNE, PROBE_RAN, wakes);
@@ -349,9 +352,13 @@ static void at_exit(struct code *code, int send)
     call_on_key(code, BPF_FUNC_map_lookup_elem);
     jump_if(code, R0, BPF_JEQ, 0, send);
     copy_to_frame(code, FIELD(exit.began_ns), R0, 8);
+    copy_to_frame(code, SESSION, R0, SESSION - CALL);
     load(code, R3, R0, 0);
     read_to_frame(code, FIELD(exit.failure), 8);
     call_on_key(code, BPF_FUNC_map_delete_elem);
+    jump_if(code, ROLE, BPF_JEQ, PROBE_RAN, copied);
+    send_session(code);
+    place(code, copied);
     load(code, R3, FRAME, FIELD(exit.failure));
     jump_if(code, R3, BPF_JEQ, 0, send);
     compute(code, R3, BPF_ADD, MESSAGE_OFFSET);

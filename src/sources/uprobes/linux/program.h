@@ -49,10 +49,14 @@ struct pid_space {
     uint64_t device, inode; /* of /proc/PID/ns/pid; an inode of 0 asks for the kernel's own ids */
 };
 
+/* The sizes in the map of calls in flight and of sessions that were seen. */
+#define CALL_KEY_BYTES 16
+#define CALL_BYTES 24
+
 #define ROLE_FROM_COOKIE (-1)
 
 struct program_plan {
-    int ring, calls, losses; /* the maps; `calls` has keys and values of 16 bytes */
+    int ring, calls, losses; /* the maps */
     struct pid_space space;
     int session_arguments[ORT_FUNCTIONS];
     int role; /* or ROLE_FROM_COOKIE, for a uprobe_multi link */

@@ -57,11 +57,24 @@ static bool read_copy(void *copied, uint64_t address, void *out, size_t size)
     return true;
 }
 
+static void add_facts(struct ort_session_facts *facts, const struct ort_session_facts *found)
+{
+    if (!facts->path[0])
+        memcpy(facts->path, found->path, sizeof facts->path);
+    if (!facts->name[0])
+        memcpy(facts->name, found->name, sizeof facts->name);
+    if (found->providers[0]) /* Initialize adds to them */
+        memcpy(facts->providers, found->providers, sizeof facts->providers);
+    facts->intra_op_threads = max_i64(facts->intra_op_threads, found->intra_op_threads);
+}
+
 void session_facts_from_copy(const struct buffer *copied, const struct ort_sites *sites,
                              uint64_t session, struct ort_session_facts *facts)
 {
     struct buffer view = *copied;
-    ort_session_read(sites, &(struct memory_reader){read_copy, &view}, session, facts);
+    struct ort_session_facts found;
+    ort_session_read(sites, &(struct memory_reader){read_copy, &view}, session, &found);
+    add_facts(facts, &found);
 }
 
 static bool read_process(void *pid, uint64_t address, void *out, size_t size)
@@ -89,9 +102,6 @@ void session_facts_from_process(const struct traced *process, const struct probe
     struct ort_session_facts live;
     int32_t pid = process->pid;
     ort_session_read(sites, &(struct memory_reader){read_process, &pid}, session, &live);
-    bool agrees = facts->path[0] ? strcmp(facts->path, live.path) == 0
-                                 : live.path[0] || live.name[0] || !facts->name[0];
-    bool says_more = live.path[0] || live.name[0] || live.providers[0];
-    if (agrees && says_more && !ends_later(process, probes, position, session))
-        *facts = live;
+    if (!ends_later(process, probes, position, session))
+        add_facts(facts, &live);
 }

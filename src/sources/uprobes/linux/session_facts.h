@@ -9,6 +9,7 @@ void copied_add(struct buffer *copied, const struct probe_record *record);
 /* The last message among them, or NULL. */
 const char *copied_message(const struct buffer *copied);
 
+/* Adds to `facts`. */
 void session_facts_from_copy(const struct buffer *copied, const struct ort_sites *sites,
                              uint64_t session, struct ort_session_facts *facts);
 
