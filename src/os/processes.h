@@ -21,14 +21,16 @@ bool os_processes_each(void (*visit)(void *context, const struct os_process_info
 /* Much cheaper. It gives a birth where pids are soon reused, and UNKNOWN elsewhere. */
 bool os_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
                   struct error *error);
-/* Cheaper still: false only if no process has started since the last call. For one thread. */
-bool os_processes_may_be_new(void);
+/* Cheaper still: those that started since the last call, and perhaps others. For one thread. */
+void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context);
 
 int32_t os_own_pid(void);
 int32_t os_own_parent_pid(void);
 
 /* True if the process has ONNX Runtime's library or Python module loaded. It can block. */
 bool os_process_has_runtime(int32_t pid);
+/* A number that changes when it loads a library, and is cheaper to read; or UNKNOWN. */
+int64_t os_process_mapped_size(int32_t pid);
 /* Its lineage if it is a fork, and otherwise 0. */
 int64_t os_process_forked_from(int32_t pid);
 

@@ -21,6 +21,7 @@ struct known {
     bool is_ignored;
     int64_t birth, listing;
     int64_t noticed_ns, due_ns;
+    int64_t mapped_size; /* at the last look */
 };
 
 struct load_watch {
@@ -28,7 +29,7 @@ struct load_watch {
     struct map old_lineages;     /* a set */
     ARRAY(struct known *) known; /* in the order in which they were noticed */
     int64_t listings, listed_ns, round_ns;
-    bool out_of_memory;
+    bool has_begun, out_of_memory;
     struct os_event *timer;
 };
 
@@ -55,9 +56,10 @@ static void take_pid(void *context, int32_t pid, int64_t birth)
             return;
         *known = (struct known){
             .pid = pid,
-            .is_ignored = watch->listings == 1,
+            .is_ignored = !watch->has_begun,
             .birth = birth,
-            .noticed_ns = watch->listed_ns,
+            .noticed_ns = os_clock_ns(),
+            .mapped_size = UNKNOWN,
         };
     }
     known->listing = watch->listings;
@@ -96,10 +98,12 @@ struct load_watch *load_watch_open(struct error *error)
         return NULL;
     }
     watch->timer = os_event_create();
-    os_processes_may_be_new();
+    os_new_pids_each(take_pid, watch);
     if (os_processes_each(take_lineage, watch, error) && list(watch, error) &&
-        ((watch->timer && !watch->out_of_memory) || error_no_memory(error)))
+        ((watch->timer && !watch->out_of_memory) || error_no_memory(error))) {
+        watch->has_begun = true;
         return watch;
+    }
     load_watch_close(watch);
     return NULL;
 }
@@ -118,6 +122,10 @@ static struct known *look(struct load_watch *watch, int64_t now_ns)
             continue;
         known->due_ns =
             now_ns + min_i64((now_ns - known->noticed_ns) / AGE_PER_GAP, LONGEST_GAP_NS);
+        int64_t size = os_process_mapped_size(known->pid);
+        if (size != UNKNOWN && size == known->mapped_size)
+            continue;
+        known->mapped_size = size;
         /* In this order, a fork that starts a program meanwhile is not judged by its old maps. */
         if (!is_fork_of_old_program(watch, known->pid) && os_process_has_runtime(known->pid))
             return known;
@@ -132,8 +140,10 @@ bool load_watch_wait(struct load_watch *watch, int64_t deadline_ns, struct newco
         int64_t now_ns = os_clock_ns();
         if (now_ns >= watch->round_ns) {
             int64_t cpu_ns = os_own_cpu_ns();
-            if (os_processes_may_be_new() || now_ns - watch->listed_ns >= RELIST_NS)
+            if (now_ns - watch->listed_ns >= RELIST_NS)
                 list(watch, NULL);
+            else
+                os_new_pids_each(take_pid, watch);
             struct known *found = look(watch, now_ns);
             if (found) {
                 found->is_ignored = true;

@@ -46,6 +46,27 @@ int main(int count, char **arguments) {
 }
 """
 
+# Runs its arguments as on a kernel before 5.3.
+NO_PIDFD = r"""
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char **arguments) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return count < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) ||
+           execv(arguments[1], arguments + 1);
+}
+"""
+
 
 def tell(puppet, order="?"):
     puppet.stdin.write(order)
@@ -230,6 +251,19 @@ def test_it_stops_when_all_targets_have_ended(puppet, start, name, killed, tmp_p
     assert tell(second) == child
 
 
+def test_an_exit_code_that_is_gone_is_not_made_up(puppet, start, compile_c, tmp_path):
+    target = puppet()
+    watcher = start(compile_c(NO_PIDFD), INFERSPY, "attach", target.pid, "-o", tmp_path / "a.ispy")
+    read_until(watcher, "Attached to")
+    watcher.send_signal(signal.SIGSTOP)
+    os.waitpid(watcher.pid, os.WUNTRACED)
+    target.communicate()
+    watcher.send_signal(signal.SIGCONT)
+    assert ", exited\n" in finish(watcher)[0]
+    report = read_report(tmp_path / "a.ispy")
+    assert (report["target"]["state"], report["target"]["exit_code"]) == ("exited", None)
+
+
 def test_an_ordinary_user_gets_counters_and_the_fix(
     puppet, program, start, unprivileged, open_folder
 ):
@@ -303,7 +337,7 @@ def test_next_without_privilege_takes_only_a_new_program(
     tell(new, "l")
     assert f"(pid {pid})" in read_until(watcher, "Attached to")
     new.stdin.close()
-    finish(watcher)
+    assert "To get them" not in finish(watcher)[1]
     assert watcher.returncode == 0
     target = read_report(open_folder / "a.ispy")["target"]
     assert (target["pid"], target["state"]) == (pid, "exited")

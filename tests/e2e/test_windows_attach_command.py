@@ -16,6 +16,34 @@ int main(void) {
     return 3;
 }
 """
+
+# Has its first argument attach to it, in a console of their own, and then presses Ctrl-C.
+CTRL_C = r"""
+#include <windows.h>
+#include <stdio.h>
+static BOOL WINAPI survive(DWORD event) { (void)event; return TRUE; }
+int main(int count, char **arguments) {
+    STARTUPINFOA startup = {.cb = sizeof startup, .dwFlags = STARTF_USESTDHANDLES,
+                            .hStdOutput = GetStdHandle(STD_OUTPUT_HANDLE)};
+    PROCESS_INFORMATION child;
+    HANDLE said;
+    DWORD code;
+    char line[2048], letter = 0;
+    CreatePipe(&said, &startup.hStdError, &(SECURITY_ATTRIBUTES){24, NULL, TRUE}, 0);
+    FreeConsole();
+    AllocConsole();
+    SetConsoleCtrlHandler(NULL, FALSE);
+    SetConsoleCtrlHandler(survive, TRUE);
+    sprintf(line, "\"%s\" attach %lu", arguments[count - 1], GetCurrentProcessId());
+    if (!CreateProcessA(NULL, line, NULL, NULL, TRUE, 0, NULL, NULL, &startup, &child)) return 9;
+    while (letter != '\n' && ReadFile(said, &letter, 1, &code, NULL)) continue;
+    GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0);
+    WaitForSingleObject(child.hProcess, INFINITE);
+    GetExitCodeProcess(child.hProcess, &code);
+    return code;
+}
+"""
+
 NAME = "Inference.Command.Agent"
 
 
@@ -57,3 +85,8 @@ def test_the_heading_says_how_it_ended(compile_windows, start_windows):
     target.stdin.close()
     assert "exit code 3" in watcher.stdout.read()
     assert watcher.wait() == 0
+
+
+def test_ctrl_c_prints_the_report(compile_windows):
+    result = wine.execute(compile_windows(CTRL_C), wine.need_inferspy(), check=True)
+    assert "still running" in result.stdout

@@ -8,12 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "formats/scan.h"
 
 #define ARGUMENT_BYTES ((size_t)128 << 10)
+#define PIDS_TRIED 1024 /* beyond this, listing them all is quicker */
 
 _Static_assert(OS_PATH_BYTES >= PATH_MAX, "realpath needs this much");
 
@@ -103,20 +105,24 @@ bool os_processes_each(void (*visit)(void *context, const struct os_process_info
     return os_pids_each(describe, &(struct listing){visit, context}, error);
 }
 
-bool os_processes_may_be_new(void)
+void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context)
 {
-    static int64_t previous = UNKNOWN;
-    static bool had_changed;
+    /* A pid is handed out a while before its process can be found, so each is tried twice. */
+    static int64_t older = UNKNOWN, previous = UNKNOWN;
     char text[32];
     const char *at = text;
     int file = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
     int64_t newest = read_and_close(file, text, sizeof text) > 0 ? scan_number(&at) : UNKNOWN;
-    /* A pid is handed out a while before its process can be listed, so each change counts twice. */
-    bool changed = newest == UNKNOWN || newest != previous;
-    bool may_be_new = changed || had_changed;
+    if (older == UNKNOWN || previous < older || newest < previous || newest - older > PIDS_TRIED) {
+        os_pids_each(visit, context, NULL);
+    } else {
+        clockid_t clock; /* a thread's id has no such clock */
+        for (int32_t pid = (int32_t)older + 1; pid <= newest; pid++)
+            if (clock_getcpuclockid(pid, &clock) == 0 && pid != os_own_pid())
+                visit(context, pid, UNKNOWN);
+    }
+    older = previous;
     previous = newest;
-    had_changed = changed;
-    return may_be_new;
 }
 
 int32_t os_own_pid(void)
@@ -149,6 +155,15 @@ bool os_process_has_runtime(int32_t pid)
     free(line);
     fclose(maps);
     return found;
+}
+
+int64_t os_process_mapped_size(int32_t pid)
+{
+    char text[256];
+    struct proc_statm statm;
+    return process_read_file(pid, "statm", text, sizeof text) > 0 && proc_statm_parse(text, &statm)
+               ? statm.virtual_pages
+               : UNKNOWN;
 }
 
 /* Each exec puts the stack at a random address, which forks keep even if their parent ends. */

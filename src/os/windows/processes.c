@@ -131,7 +131,7 @@ bool os_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void
 }
 
 /* The kernel keeps its processes in order of creation, so only the newest need be held. */
-bool os_processes_may_be_new(void)
+static bool any_may_be_new(void)
 {
     static HANDLE newest;
     static bool had_changed;
@@ -149,6 +149,12 @@ bool os_processes_may_be_new(void)
     bool may_be_new = changed || had_changed || status != NO_MORE_ENTRIES;
     had_changed = changed;
     return may_be_new;
+}
+
+void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context)
+{
+    if (any_may_be_new())
+        os_pids_each(visit, context, NULL);
 }
 
 int32_t os_own_pid(void)
@@ -180,6 +186,18 @@ bool os_process_has_runtime(int32_t pid)
     }
     windows_close(&process);
     return has_it;
+}
+
+int64_t os_process_mapped_size(int32_t pid)
+{
+    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
+    VM_COUNTERS counters;
+    bool known = process && query(process, ProcessVmCounters, &counters, sizeof counters) >= 0;
+    windows_close(&process);
+    /* The loader lists a DLL a moment after mapping it, and faults its pages in after that. */
+    return known && !windows_wine_version()
+               ? (int64_t)counters.VirtualSize + (int64_t)counters.PageFaultCount
+               : UNKNOWN;
 }
 
 int64_t os_process_forked_from(int32_t pid)
