@@ -73,7 +73,7 @@ static long long own_cpu_ms(void)
 
 static DWORD WINAPI burn(void *ms)
 {
-    for (long long until = own_cpu_ms() + atoi(ms); own_cpu_ms() < until;)
+    for (long long until = own_cpu_ms() + strtol(ms, NULL, 10); own_cpu_ms() < until;)
         for (volatile int i = 0; i < 1000000; i++)
             continue;
     return 0;
@@ -93,7 +93,7 @@ static long obey(char *line, const char *model)
     if (strcmp(line, "create") == 0) {
         create(model);
     } else if (strncmp(line, "run ", 4) == 0) {
-        return run(atoi(line + 4));
+        return run((int)strtol(line + 4, NULL, 10));
     } else if (strncmp(line, "burn ", 5) == 0) {
         burn(line + 5);
         WaitForSingleObject(CreateThread(NULL, 0, burn, line + 5, 0, NULL), INFINITE);
