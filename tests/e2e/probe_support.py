@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+
 from harness import (
     HOSTS,
     INFERSPY,
@@ -84,9 +85,8 @@ class Spy:
         return self.finish()
 
 
-def patched_pages(pid):
-    """How many pages of the runtime's code differ from the file's, as a breakpoint makes them."""
-    changed = 0
+def patched_bytes(pid):
+    """Yields each byte of the runtime's code that a breakpoint has replaced."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, access, offset, *_, path = line.split(maxsplit=5)
@@ -97,9 +97,14 @@ def patched_pages(pid):
                 file.seek(int(offset, 16))
                 original = file.read(last - first)
             loaded = os.pread(memory.fileno(), len(original), first)
-            pages = (slice(at, at + 4096) for at in range(0, len(original), 4096))
-            changed += sum(original[page] != loaded[page] for page in pages)
-    return changed
+            for page in (slice(at, at + 4096) for at in range(0, len(original), 4096)):
+                if original[page] != loaded[page]:
+                    pairs = zip(original[page], loaded[page], strict=True)
+                    yield from (was for was, now in pairs if was != now)
+
+
+def patches(pid):
+    return len(list(patched_bytes(pid)))
 
 
 def wait_until_armed(pid):
@@ -107,7 +112,7 @@ def wait_until_armed(pid):
     counts = [0]
 
     def settled():
-        counts.append(patched_pages(pid))
+        counts.append(patches(pid))
         return counts[-1] and counts[-3:] == counts[-1:] * 3
 
     wait_until(settled, "the probes")
@@ -119,5 +124,7 @@ def inferences(recording):
 
 def all_spans(recording, name):
     return [
-        entry for entry in recording.records if (entry["record"], entry.get("name")) == ("span", name)
+        entry
+        for entry in recording.records
+        if (entry["record"], entry.get("name")) == ("span", name)
     ]

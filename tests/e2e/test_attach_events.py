@@ -2,12 +2,14 @@
 
 import json
 import os
+import platform
 import shlex
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+
 from harness import INFERSPY, NEW_ORT, OLD_ORT, execute, inferspy, need_program, wait_until
 from host_support import counts, sessions
 from probe_support import (
@@ -20,7 +22,8 @@ from probe_support import (
     build_puppet,
     inferences,
     only_child,
-    patched_pages,
+    patched_bytes,
+    patches,
     wait_until_armed,
 )
 
@@ -60,7 +63,7 @@ def copy_as(model, folder, name):
 def test_every_run_of_an_older_session_is_counted(puppet, attach, ort, dense, method):
     target = puppet(f"load {ort.library}", "pool 3", f"create {dense}", "run 5")
     spy = attach(target.pid, env=METHODS[method])
-    assert patched_pages(target.pid) > 0
+    assert patches(target.pid) > 0
     target.do("thread 200", "refuse", "run 50", "thread 100")
     recording = spy.stop()
 
@@ -79,8 +82,25 @@ def test_every_run_of_an_older_session_is_counted(puppet, attach, ort, dense, me
     assert all_spans(recording, "session_creation") == []
     assert len(recording.unavailable("input shapes")) == 1
     assert recording.unavailable("sessions") == []
-    assert patched_pages(target.pid) == 0
+    assert patches(target.pid) == 0
     target.do("run 5")
+
+
+def test_a_run_that_never_returns_is_unfinished(puppet, attach, dense):
+    target = puppet(f"load {OLD_ORT.library}", f"create {dense}")
+    spy = attach(target.pid)
+    target.do("run 2", "escape", "escape", f"create {dense}", "run 3")
+    runs = sorted(all_spans(spy.stop(), "inference"), key=lambda run: run["time_s"])
+    assert [run["outcome"] for run in runs] == ["ok"] * 2 + ["unfinished"] * 2 + ["ok"] * 3
+
+
+def test_a_runs_end_is_probed_at_a_branch_which_is_cheaper_than_a_return(puppet, attach, ort):
+    if platform.machine() != "x86_64":
+        pytest.skip("other processors' returns are as cheap as their branches")
+    target = puppet(f"load {ort.library}")
+    attach(target.pid)
+    long_jne = 0x0F
+    assert list(patched_bytes(target.pid)).count(long_jne) == 1
 
 
 def test_pythons_module(start, program, attach, ort, dense, tmp_path):
@@ -201,11 +221,11 @@ def test_being_killed_leaves_the_target_as_it_was(puppet, attach, dense, method)
     target = puppet(f"load {NEW_ORT.library}", f"create {dense}")
     bystander = puppet(f"load {NEW_ORT.library}", f"create {dense}")
     spy = attach(target.pid, env=METHODS[method])
-    assert patched_pages(target.pid) > 0
-    assert patched_pages(bystander.pid) == 0
+    assert patches(target.pid) > 0
+    assert patches(bystander.pid) == 0
     spy.process.kill()
     target.do("thread 500")
-    wait_until(lambda: patched_pages(target.pid) == 0, "the probes to go")
+    wait_until(lambda: patches(target.pid) == 0, "the probes to go")
     target.do("run 5")
 
 
@@ -216,7 +236,7 @@ def test_a_build_that_is_not_recognised_is_left_alone(puppet, attach, dense, tmp
     target = puppet(f"load {changed}", f"create {dense}")
     spy = attach(target.pid)
     target.do("run 3")
-    assert patched_pages(target.pid) == 0
+    assert patches(target.pid) == 0
     recording = spy.stop()
     (entry,) = recording.unavailable("sessions")
     assert "not recognised" in entry["why"] and str(changed) in entry["why"]

@@ -2,6 +2,7 @@
 `next` sees no program but the test's."""
 
 import pytest
+
 from harness import NEW_ORT, OLD_ORT, execute, need_program
 from host_support import end_s, sessions
 from probe_support import (
@@ -14,7 +15,7 @@ from probe_support import (
     build_puppet,
     inferences,
     only_child,
-    patched_pages,
+    patches,
     wait_until_armed,
 )
 
@@ -74,7 +75,7 @@ def test_only_a_new_program_with_a_session_is_taken(
     idler.do(load)
     wait_until_armed(only_child(idler.pid))
     for pid in (only_child(older.pid), only_child(late_loader.pid), outsider.pid):
-        assert patched_pages(pid) == 0
+        assert patches(pid) == 0
 
     wanted = Puppet(start(*inside, program))
     wanted.do(load)

@@ -6,12 +6,14 @@
  *   release         end it                          churn MODEL  create, run once and release
  *   run N           run it N times                  thread N   the same on each of 3 new threads
  *   refuse          run it on a wrong shape         time N     print the median of N runs, in ns
+ *   escape          jump out of a run, past its return, as an exception does
  *   fork            a child takes the orders until `exit`
  *   exec            start afresh                    nap MS     sleep */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +24,8 @@
 static const OrtApi *api;
 static OrtEnv *environment;
 static OrtSession *session;
+static OrtRunOptions *run_options;
+static jmp_buf way_out;
 static int pool = 1;
 
 static void require(int condition, const char *why)
@@ -37,6 +41,14 @@ static void check(OrtStatus *status)
     require(!status, status ? api->GetErrorMessage(status) : "");
 }
 
+static void take_log(void *context, OrtLoggingLevel level, const char *category, const char *id,
+                     const char *place, const char *message)
+{
+    (void)context, (void)level, (void)category, (void)id, (void)place;
+    if (strstr(message, "Running with tag"))
+        longjmp(way_out, 1);
+}
+
 static void load(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
@@ -44,7 +56,8 @@ static void load(const char *path)
     const OrtApiBase *(*get_base)(void);
     *(void **)&get_base = dlsym(library, "OrtGetApiBase");
     api = get_base()->GetApi(ORT_API_VERSION);
-    check(api->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "puppet", &environment));
+    check(api->CreateEnvWithCustomLogger(take_log, NULL, ORT_LOGGING_LEVEL_INFO, "puppet",
+                                         &environment));
 }
 
 static void create(const char *path, int from_memory)
@@ -76,8 +89,8 @@ static void run_once(int64_t columns)
     check(api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
     check(api->CreateTensorWithDataAsOrtValue(memory, x, sizeof x, (int64_t[]){1, columns}, 2,
                                               ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input));
-    OrtStatus *status = api->Run(session, NULL, (const char *[]){"x"}, (const OrtValue *[]){input},
-                                 1, (const char *[]){"y"}, 1, &output);
+    OrtStatus *status = api->Run(session, run_options, (const char *[]){"x"},
+                                 (const OrtValue *[]){input}, 1, (const char *[]){"y"}, 1, &output);
     require((status == NULL) == (columns == 64), "a run ended the wrong way");
     if (output) {
         float *y;
@@ -95,6 +108,17 @@ static void *run(void *count)
     for (int i = 0; i < *(int *)count; i++)
         run_once(64);
     return NULL;
+}
+
+static void escape(void)
+{
+    check(api->CreateRunOptions(&run_options));
+    check(api->RunOptionsSetRunTag(run_options, "escape"));
+    if (!setjmp(way_out)) {
+        run_once(64);
+        require(0, "the run was not left");
+    }
+    run_options = NULL;
 }
 
 static void run_on_threads(int count)
@@ -146,6 +170,8 @@ static void obey(const char *order)
     }
     if (IS("run"))
         run(&number);
+    if (IS("escape"))
+        escape();
     if (IS("thread"))
         run_on_threads(number);
     if (IS("time"))

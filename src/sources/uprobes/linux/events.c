@@ -102,21 +102,17 @@ static uint64_t find_pool(const struct step *step, const struct session *session
 {
     if (take_own_threads(step, session))
         return session->key;
-    int64_t candidates = 0, asked = session->facts.intra_op_threads;
-    bool are_shared = false;
+    if (session->facts.intra_op_threads == 1)
+        return 0;
+    uint64_t pool = 0;
     struct traced_thread *thread;
     MAP_FOR_EACH (thread, &step->process->threads) {
-        candidates += may_be_worker(step, thread);
-        are_shared |= thread->pool == COMMON_POOL;
-    }
-    if (asked == 1 || !candidates)
-        return 0;
-    /* The caller is one of the threads that were asked for. */
-    uint64_t pool = candidates == asked - 1 && !are_shared ? session->key : COMMON_POOL;
-    MAP_FOR_EACH (thread, &step->process->threads)
-        if (may_be_worker(step, thread))
+        if (may_be_worker(step, thread)) {
+            pool = COMMON_POOL;
             move_to_pool(step, thread, pool);
-    step->reader->marks.saw_estimate |= pool == COMMON_POOL;
+            step->reader->marks.saw_estimate = true;
+        }
+    }
     return pool;
 }
 

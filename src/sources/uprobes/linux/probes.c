@@ -210,12 +210,17 @@ static void add_site(struct site_list *list, uint64_t offset, int role)
 }
 
 /* Probes go in one by one. In this order, all that follows an entry that was seen is seen too. */
-static void list_sites(const struct ort_sites *sites, struct site_list *list)
+static void list_sites(const struct ort_sites *sites, const struct quick_exits *quick,
+                       struct site_list *list)
 {
     for (int i = ORT_FUNCTIONS; i-- > 0;) {
         const struct function_sites *function = &sites->functions[i];
-        for (size_t at = 0; i != ORT_DESTROY && at < function->exit_count; at++)
-            add_site(list, function->exits[at], 2 * i + 1);
+        for (size_t at = 0; i != ORT_DESTROY && at < function->exit_count; at++) {
+            if (i == ORT_RUN && quick->branches[at])
+                add_site(list, quick->branches[at], PROBE_QUICK_EXIT);
+            else
+                add_site(list, function->exits[at], 2 * i + 1);
+        }
         if (function->entry)
             add_site(list, function->entry, 2 * i);
     }
@@ -248,12 +253,13 @@ static void disarm_from(struct probes *probes, struct probe_links *links, size_t
 }
 
 bool probes_arm(struct probes *probes, int32_t pid, struct pid_space space, int file,
-                const struct ort_sites *sites, struct probe_links *links, struct error *error)
+                const struct ort_sites *sites, const struct quick_exits *quick,
+                struct probe_links *links, struct error *error)
 {
     char path[48];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     struct site_list list = {.count = 0};
-    list_sites(sites, &list);
+    list_sites(sites, quick, &list);
     size_t first = links->descriptors.count, wanted = probes->has_multi ? 1 : list.count;
     if (!ARRAY_RESERVE(links->descriptors, first + wanted))
         return error_no_memory(error);

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "sources/uprobes/linux/program.h"
+#include "sources/uprobes/linux/quick_exit.h"
 
 struct probes;
 
@@ -22,7 +23,8 @@ const char *probes_method(const struct probes *probes);
 
 /* Probes an open file in one process: at all of its sites or, with errno set, at none. */
 bool probes_arm(struct probes *probes, int32_t pid, struct pid_space space, int file,
-                const struct ort_sites *sites, struct probe_links *links, struct error *error);
+                const struct ort_sites *sites, const struct quick_exits *quick,
+                struct probe_links *links, struct error *error);
 /* Returns at once, and leaves `links` empty. */
 void probes_disarm(struct probes *probes, struct probe_links *links);
 

@@ -8,12 +8,12 @@
 
 /* Offsets into the kernel's struct pt_regs. `result` points to the Status that is returned. */
 static const struct {
-    int16_t arguments[6], result, stack, address;
+    int16_t arguments[6], result, stack, frame, address;
 } registers =
 #if defined(__aarch64__)
-    {{0, 8, 16, 24, 32, 40}, 64, 248, 256};
+    {{0, 8, 16, 24, 32, 40}, 64, 248, 232, 256};
 #else
-    {{112, 104, 96, 88, 72, 64}, 112, 152, 128};
+    {{112, 104, 96, 88, 72, 64}, 112, 152, 32, 128};
 #endif
 
 /* How much of a session is copied, and in what pieces: one that is not in memory fails alone. */
@@ -275,6 +275,19 @@ static void send_session(struct code *code)
         send_object(code, PARTS + 8 * i, PART_BYTES);
 }
 
+/* Notes the stack pointer as it was at the function's entry. */
+static void note_stack(struct code *code)
+{
+    int done = new_label(code);
+    load(code, R1, HELD, registers.stack);
+    jump_if(code, ROLE, BPF_JNE, PROBE_QUICK_EXIT, done);
+    load(code, R1, HELD, registers.frame);
+    compute(code, R1, BPF_ADD, 8);
+    set(code, ROLE, PROBE_RAN);
+    place(code, done);
+    store(code, FRAME, FIELD(stack), R1);
+}
+
 static void identify(struct code *code, int quit)
 {
     const struct pid_space *space = &code->plan->space;
@@ -291,7 +304,6 @@ static void identify(struct code *code, int quit)
         call(code, BPF_FUNC_get_current_pid_tgid);
         store(code, FRAME, FIELD(tid), R0);
     }
-    copy_to_frame(code, FIELD(stack), HELD, registers.stack);
 }
 
 /* A return has the stack pointer of its entry, and finds the call by that. */
@@ -396,6 +408,7 @@ static void assemble(struct code *code)
     for (int slot = WORDS; slot < 0; slot += 8)
         store_number(code, BPF_DW, FRAME, slot, 0);
     store_number(code, BPF_DW, FRAME, WAKING, BPF_RB_FORCE_WAKEUP);
+    note_stack(code);
     identify(code, quit);
     set_sum(code, R1, ROLE, 0);
     compute(code, R1, BPF_AND, 1);

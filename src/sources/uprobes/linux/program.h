@@ -12,6 +12,7 @@ enum probe_kind {
     PROBE_RUN = 2 * ORT_RUN,
     PROBE_RAN,
     PROBE_DESTROY = 2 * ORT_DESTROY,
+    PROBE_QUICK_EXIT, /* see quick_exit.h; its record is a PROBE_RAN */
     PROBE_ROLES,
     /* These two have bytes after the record, and come before the event that they belong to. */
     PROBE_MEMORY = PROBE_ROLES, /* a piece of a session, at its first sight */

@@ -71,6 +71,8 @@ static const struct runtime_file *study(struct runtime_files *files, int descrip
         file->is_recognised = ort_sites_find(bytes, size, &file->sites, &file->why_not) &&
                               (file->sites.machine == OWN_MACHINE ||
                                error_set(&file->why_not, "it is for another kind of processor"));
+        if (file->is_recognised)
+            quick_exits_find(bytes, size, &file->sites, &file->quick_exits);
     } else {
         free(file);
         file = NULL;

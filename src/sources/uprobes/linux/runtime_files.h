@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
-#include "formats/ort_sites.h"
+#include "sources/uprobes/linux/quick_exit.h"
 
 struct runtime_file {
     struct stat identity;
     bool is_recognised;
     struct ort_sites sites;
+    struct quick_exits quick_exits;
     struct error why_not;
 };
 

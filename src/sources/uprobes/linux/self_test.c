@@ -38,7 +38,8 @@ static bool probe_fires(struct probes *probes, struct error *detail)
     dl_iterate_phdr(find_offset, &sites.functions[ORT_DESTROY].entry);
     struct probe_links links = {0};
     int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    bool works = probes_arm(probes, getpid(), own_pid_space(), file, &sites, &links, detail);
+    bool works = probes_arm(probes, getpid(), own_pid_space(), file, &sites,
+                            &(struct quick_exits){{0}}, &links, detail);
     int cause = works ? EIO : errno;
     function();
     uint64_t position = probes_start(probes);

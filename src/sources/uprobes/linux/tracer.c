@@ -151,7 +151,8 @@ static void arm_mapping(void *context, const struct runtime_mapping *mapping)
                (!process->inner_pid && !traced_identify(process, tracer->space))) {
         note_problem(arming, mapping->path, strerror(errno), errno);
     } else if (!probes_arm(tracer->probes, process->pid, process->space, mapping->descriptor,
-                           &mapping->file->sites, &process->links, &why)) {
+                           &mapping->file->sites, &mapping->file->quick_exits, &process->links,
+                           &why)) {
         note_problem(arming, mapping->path, why.text, errno);
     } else {
         process->armed.items[process->armed.count++] = armed;
