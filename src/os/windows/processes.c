@@ -26,6 +26,9 @@
 #define MODULES_MAX 1024
 #define LINE_UNITS 32768
 
+_Static_assert(sizeof(SYSTEM_PROCESS_INFORMATION) == NT_PROCESS_BYTES, "a 64-bit layout");
+_Static_assert(sizeof(SYSTEM_THREAD_INFORMATION) == NT_THREAD_BYTES, "a 64-bit layout");
+
 typedef NTSTATUS NTAPI process_query(HANDLE, PROCESSINFOCLASS, void *, ULONG, ULONG *);
 typedef NTSTATUS NTAPI system_query(SYSTEM_INFORMATION_CLASS, void *, ULONG, ULONG *);
 typedef NTSTATUS NTAPI process_walk(HANDLE, ACCESS_MASK, ULONG, ULONG, HANDLE *);

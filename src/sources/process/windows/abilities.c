@@ -2,6 +2,7 @@
 
 #include "formats/nt_system.h"
 #include "os/windows/cpu_time.h"
+#include "os/windows/processes.h"
 #include "sources/process/windows/job.h"
 #include "sources/process/windows/native.h"
 
@@ -22,7 +23,7 @@ static void test_process_list(bool can[ABILITIES])
 {
     struct buffer list = {0};
     struct nt_process process;
-    native_list_processes(&list);
+    windows_list_processes(&list);
     for (size_t offset = 0; nt_process_next(list.bytes, list.size, &offset, &process);) {
         if (process.pid != (int32_t)GetCurrentProcessId())
             continue;

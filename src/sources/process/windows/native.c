@@ -1,26 +1,17 @@
 #include "sources/process/windows/native.h"
 
 #include "base/text.h"
-#include "formats/nt_system.h"
 
 #include <winternl.h>
 
 #define THREAD_RIGHTS (THREAD_QUERY_LIMITED_INFORMATION | SYNCHRONIZE)
-#define LENGTH_MISMATCH ((NTSTATUS)0xC0000004)
-#define FIRST_LIST_BYTES ((size_t)256 << 10)
-#define LIST_LIMIT_BYTES ((size_t)256 << 20)
-
-_Static_assert(sizeof(SYSTEM_PROCESS_INFORMATION) == NT_PROCESS_BYTES, "a 64-bit layout");
-_Static_assert(sizeof(SYSTEM_THREAD_INFORMATION) == NT_THREAD_BYTES, "a 64-bit layout");
 
 typedef NTSTATUS NTAPI process_query(HANDLE, PROCESSINFOCLASS, void *, ULONG, ULONG *);
-typedef NTSTATUS NTAPI system_query(SYSTEM_INFORMATION_CLASS, void *, ULONG, ULONG *);
 typedef NTSTATUS NTAPI thread_walk(HANDLE, HANDLE, ACCESS_MASK, ULONG, ULONG, HANDLE *);
 typedef HRESULT WINAPI name_query(HANDLE, wchar_t **);
 
 static struct calls {
     process_query *query_process;
-    system_query *query_system;
     thread_walk *next_thread;
     name_query *thread_name;
 } found;
@@ -30,7 +21,6 @@ static BOOL WINAPI look_up(INIT_ONCE *once, void *argument, void **result)
     (void)once, (void)argument, (void)result;
     found = (struct calls){
         (process_query *)windows_function(L"ntdll.dll", "NtQueryInformationProcess"),
-        (system_query *)windows_function(L"ntdll.dll", "NtQuerySystemInformation"),
         (thread_walk *)windows_function(L"ntdll.dll", "NtGetNextThread"),
         (name_query *)windows_function(L"kernelbase.dll", "GetThreadDescription"),
     };
@@ -135,25 +125,4 @@ bool native_thread_name(HANDLE thread, char *out, size_t capacity)
         windows_copy_text(out, capacity, name);
     LocalFree(name);
     return has_name;
-}
-
-bool native_list_processes(struct buffer *list)
-{
-    size_t room = list->size ? list->size : FIRST_LIST_BYTES;
-    buffer_clear(list);
-    while (calls()->query_system && room <= LIST_LIMIT_BYTES) {
-        room += room / 4; /* the list may have grown */
-        uint8_t *bytes = buffer_reserve(list, room);
-        if (!bytes)
-            return false;
-        ULONG size = 0;
-        NTSTATUS status =
-            calls()->query_system(SystemProcessInformation, bytes, (ULONG)room, &size);
-        if (status != LENGTH_MISMATCH) {
-            list->size = status >= 0 && size <= room ? size : 0;
-            return list->size > 0;
-        }
-        room = size > room ? size : room;
-    }
-    return false;
 }

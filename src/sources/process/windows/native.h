@@ -29,6 +29,3 @@ int64_t native_handle_count(HANDLE process);
 /* Both leave `out` alone and return false if there is no name. */
 bool native_process_name(HANDLE process, char *out, size_t capacity);
 bool native_thread_name(HANDLE thread, char *out, size_t capacity);
-
-/* Every process and thread of the machine, for formats/nt_system.h. It can take milliseconds. */
-bool native_list_processes(struct buffer *list);

@@ -6,6 +6,7 @@
 
 #include "os/clock.h"
 #include "os/windows/cpu_time.h"
+#include "os/windows/processes.h"
 #include "sources/process/reading.h"
 #include "sources/process/windows/native.h"
 #include "sources/process/windows/tree.h"
@@ -48,7 +49,7 @@ static int64_t background(void *state, int64_t now_ns)
     }
     struct cycle_meter meter = {0};
     int64_t began_ns = windows_thread_cpu_ns(GetCurrentThread(), &meter);
-    bool listed = native_list_processes(&threads->list);
+    bool listed = windows_list_processes(&threads->list);
     int64_t cost_ns = windows_thread_cpu_ns(GetCurrentThread(), &meter) - began_ns;
     int64_t step_ns = threads->tree.context->program ? LIST_PERIOD_NS : FAST_LIST_PERIOD_NS;
     int64_t period_ns =
@@ -214,7 +215,7 @@ static void list_at_once(struct threads *threads)
 {
     threads->listed_ns = os_clock_ns();
     threads->list_period_ns = FAST_LIST_PERIOD_NS;
-    atomic_store(&threads->list_is_ready, native_list_processes(&threads->list));
+    atomic_store(&threads->list_is_ready, windows_list_processes(&threads->list));
 }
 
 static void watch(void *state, int32_t pid, int64_t since_ns)
