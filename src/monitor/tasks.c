@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "monitor/usage.h"
 
+#define CUT_NAME_BYTES 15
+
 static struct usage usage_from_now(const struct join *join, enum track_scope scope, int32_t pid,
                                    int32_t tid)
 {
@@ -168,7 +170,9 @@ void thread_rename(struct join *join, struct thread *thread, const char *name)
 {
     if (set_name(thread->name, name) && thread->id)
         define_thread(join, thread);
-    if (is_main_thread(join, thread))
+    /* A thread's name is cut shorter than its process's. */
+    if (is_main_thread(join, thread) && name &&
+        !(strlen(name) >= CUT_NAME_BYTES && text_starts_with(thread->process->name, name)))
         process_rename(join, thread->process, name);
 }
 

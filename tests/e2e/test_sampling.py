@@ -178,3 +178,11 @@ tell(); os._exit(0)
     assert report["process"]["cpu_seconds"] == pytest.approx(truth["cpu"], rel=0.15)
     (thread,) = report["processes"][0]["threads"]
     assert thread["cpu_seconds"] == pytest.approx(truth["cpu"], rel=0.15)
+
+
+@pytest.mark.parametrize("denied", [False, True], ids=["perf", "polling"])
+def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(record, compile_c, deny_perf, denied):
+    program = compile_c("#include <unistd.h>\nint main(void) { return usleep(500000); }")
+    program = program.rename(program.with_name("Inference.Service.Agent"))
+    report = record(program, under=[deny_perf] if denied else []).report
+    assert report["target"]["name"] == "Inference.Service.Agent"

@@ -7,8 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "formats/proc_task.h"
 #include "formats/scan.h"
+#include "os/processes.h"
 #include "sources/linux/kernel_file.h"
 
 /* The kernel sums some counters over all threads at each read, so they are read less often as the
@@ -17,12 +19,15 @@
 #define DETAILS_PERIOD_NS (100 * NS_PER_MS)
 #define SLOWEST_PERIOD_NS NS_PER_S
 
+#define KERNEL_NAME_BYTES 15
+
 const char process_reader_name[] = "procfs";
 
 struct process_reader {
     struct recorder *recorder;
     /* An open file stays with its process, so a reused pid is never mistaken for it. */
     int statm, stat, io;
+    int32_t pid;
     clockid_t cpu_clock;
     bool has_cpu_clock, is_zombie;
     int64_t page_bytes, tick_ns;
@@ -39,6 +44,7 @@ struct process_reader *process_reader_open(const struct source_context *context,
     if (!reader)
         return NULL;
     *reader = (struct process_reader){.recorder = context->recorder,
+                                      .pid = pid,
                                       .stat = -1,
                                       .io = -1,
                                       .page_bytes = sysconf(_SC_PAGESIZE),
@@ -74,6 +80,20 @@ static bool read_memory(const struct process_reader *reader, struct process_read
     return true;
 }
 
+/* The kernel cuts a name short, and the program's file may have the rest. */
+static void take_name(const struct process_reader *reader, const char *name,
+                      struct process_reading *reading)
+{
+    bool is_cut = strlen(name) == KERNEL_NAME_BYTES;
+    if (is_cut && text_starts_with(reading->name, name))
+        return;
+    char path[OS_PATH_BYTES];
+    if (is_cut && os_process_program(reader->pid, path) &&
+        text_starts_with(text_file_name(path), name))
+        name = text_file_name(path);
+    text_copy(reading->name, sizeof reading->name, name);
+}
+
 static bool read_details(struct process_reader *reader, struct process_reading *reading)
 {
     char text[1024];
@@ -83,7 +103,7 @@ static bool read_details(struct process_reader *reader, struct process_reading *
         return false;
     /* A main thread that has exited is a zombie too, while the others run on. */
     reader->is_zombie = stat.state == 'Z' && stat.threads == 1;
-    memcpy(reading->name, stat.name, sizeof reading->name);
+    take_name(reader, stat.name, reading);
     reading->parent_pid = (int32_t)stat.parent_pid;
     reading->inherits = !stat.ignores_children;
     reading->values[METRIC_THREADS] = reader->is_zombie ? UNKNOWN : stat.threads;
