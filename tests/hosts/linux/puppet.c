@@ -9,7 +9,7 @@
  *   escape          jump out of a run, past its return, as an exception does
  *   fork            a child takes the orders until `exit`
  *   exec            start afresh                    nap MS     sleep */
-#define _GNU_SOURCE
+
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 #include <pthread.h>
@@ -154,7 +154,7 @@ static void time_runs(int count)
 static void obey(const char *order)
 {
     const char *operand = strchr(order, ' ') ? strchr(order, ' ') + 1 : "";
-    int number = atoi(operand), status = 0;
+    int number = (int)strtol(operand, NULL, 10), status = 0;
 #define IS(word) (strncmp(order, word, strlen(word)) == 0)
     if (IS("load"))
         load(operand);

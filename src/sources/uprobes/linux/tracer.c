@@ -227,8 +227,10 @@ static void take_notice(struct tracer *tracer, const struct notice *notice)
     struct traced *process = map_get(&tracer->processes, (uint64_t)notice->pid);
     struct traced_thread *thread;
     if (notice->kind == NOTICE_LOST) {
-        MAP_FOR_EACH (process, &tracer->processes)
+        MAP_FOR_EACH (process, &tracer->processes) {
             arm(tracer, process);
+            traced_list_threads(process);
+        }
     } else if (notice->kind == NOTICE_EXEC) {
         take_exec(tracer, process, notice);
     } else if (notice->kind == NOTICE_START && notice->pid != notice->parent_pid) {
