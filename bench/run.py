@@ -8,11 +8,12 @@ from pathlib import Path
 
 import onnxruntime
 
+import attach
 import inference
 import sampling
 from common import Bench
 
-GROUPS = {"sampling": sampling.measure, "inference": inference.measure}
+GROUPS = {"sampling": sampling.measure, "inference": inference.measure, "attach": attach.measure}
 
 
 def main() -> None:
