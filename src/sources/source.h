@@ -13,7 +13,9 @@ struct source_options {
     const char *etw;      /* providers to trace, as --etw lists them; "" for its default set */
     const char *etl_path; /* where to keep the raw trace too */
     int etw_buffer_mb;
-    bool overwrite; /* files such as the raw trace */
+    const char *gpu; /* the one backend to use for accelerators, or "none"; NULL for the best */
+    int device_hz;   /* 0 for the default */
+    bool overwrite;  /* files such as the raw trace */
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };

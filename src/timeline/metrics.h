@@ -36,6 +36,19 @@ enum metric {
     METRIC_CPU_PERIODS,
     METRIC_THROTTLED_PERIODS,
     METRIC_THROTTLED_TIME,
+    /* A device, and the target's share of one; also METRIC_MEMORY_USED and METRIC_MEMORY_TOTAL.
+     * The first two have a track for each engine, and for the instance "", the busiest. An engine
+     * has whichever its driver gives; the busiest always has a busy time. */
+    METRIC_BUSY_TIME,
+    METRIC_UTILIZATION,
+    METRIC_MEMORY_UTILIZATION,
+    METRIC_SHARED_MEMORY_USED,
+    METRIC_TEMPERATURE,
+    METRIC_POWER,
+    /* It never wraps. Where the driver's counter did, by an unknown amount, it steps back. */
+    METRIC_ENERGY,
+    METRIC_CLOCK,            /* a track for each clock */
+    METRIC_THROTTLE_REASONS, /* bits: 1 power, 2 thermal, 4 a clock setting, 8 other */
     /* Collector. */
     METRIC_SAMPLES,
     METRIC_LATE_SAMPLES,

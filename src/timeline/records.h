@@ -46,7 +46,9 @@ enum track_scope {
     SCOPE_PROCESS,
     SCOPE_THREAD,
     SCOPE_SESSION,
-    SCOPE_COLLECTOR, /* inferspy itself */
+    SCOPE_COLLECTOR,    /* inferspy itself */
+    SCOPE_DEVICE,       /* a whole device, whoever uses it */
+    SCOPE_DEVICE_SHARE, /* the target's part of one */
 };
 
 /*
@@ -65,6 +67,7 @@ struct track_definition {
     int64_t resolution_ns;   /* time between readings; the track is defined again if it changes */
     int64_t step_ns;         /* how stale the OS lets the value get; 0 if exact */
     const char *source;
+    int64_t device; /* a device's id; not positive where the scope has none */
 };
 
 /* Defined when its creation ends, and retired when it is released or its process ends. */
@@ -111,6 +114,14 @@ struct provider_definition {
     int64_t events;
 };
 
+/* An accelerator or an energy meter. It is retired early only if it is lost. */
+struct device_definition {
+    const char
+        *kind; /* "gpu", "npu", "cpu", "dram", or "platform" for a meter that overlaps others */
+    const char *key; /* such as its PCI address */
+    const char *name, *source;
+};
+
 enum definition_kind {
     DEFINITION_RECORDING,
     DEFINITION_PROCESS,
@@ -121,6 +132,7 @@ enum definition_kind {
     DEFINITION_IMAGE,
     DEFINITION_TRACE,
     DEFINITION_PROVIDER,
+    DEFINITION_DEVICE,
     DEFINITION_KINDS,
 };
 
@@ -137,6 +149,7 @@ struct definition {
         struct image_definition image;
         struct trace_definition trace;
         struct provider_definition provider;
+        struct device_definition device;
     };
 };
 

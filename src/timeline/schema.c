@@ -14,7 +14,8 @@ const char *track_kind_name(int64_t kind)
 
 const char *track_scope_name(int64_t scope)
 {
-    NAME_AMONG(scope, "system", "cgroup", "target", "process", "thread", "session", "collector");
+    NAME_AMONG(scope, "system", "cgroup", "target", "process", "thread", "session", "collector",
+               "device", "device_share");
 }
 
 const char *span_kind_name(int64_t kind)
@@ -82,6 +83,14 @@ static const struct field track_fields[] = {
     NUMBER(track, resolution_ns),
     NUMBER(track, step_ns),
     TEXT(track, source),
+    NUMBER(track, device),
+};
+
+static const struct field device_fields[] = {
+    TEXT(device, kind),
+    TEXT(device, key),
+    TEXT(device, name),
+    TEXT(device, source),
 };
 
 static const struct field session_fields[] = {
@@ -138,6 +147,7 @@ const struct schema *schema_of(enum definition_kind kind)
         [DEFINITION_IMAGE] = {"image", image_fields, COUNT_OF(image_fields)},
         [DEFINITION_TRACE] = {"trace", trace_fields, COUNT_OF(trace_fields)},
         [DEFINITION_PROVIDER] = {"provider", provider_fields, COUNT_OF(provider_fields)},
+        [DEFINITION_DEVICE] = {"device", device_fields, COUNT_OF(device_fields)},
     };
     return &schemas[kind];
 }
