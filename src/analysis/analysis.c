@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/ledger.h"
 #include "analysis/summary.h"
 #include "base/text.h"
 #include "timeline/schema.h"
@@ -20,6 +21,8 @@ struct track {
     enum metric metric;
     struct task *task;
     struct session *session;
+    struct device *device;
+    struct figure *figure; /* of that device */
 };
 
 /* What the status line's rates are taken over. */
@@ -38,6 +41,7 @@ struct analysis {
     struct analysis_status status;
     struct status_window window;
     struct live live;
+    struct ledger ledger;
     bool out_of_memory;
 };
 
@@ -75,7 +79,9 @@ static bool on_chunk(void *context, const struct chunk_times *times)
     struct summary *summary = &analysis->summary;
     range_take_chunk(&summary->range, times);
     return !analysis->out_of_memory &&
-           check(analysis, tasks_advance(&summary->tasks, summary->range.end_ns));
+           check(analysis, tasks_advance(&summary->tasks, summary->range.end_ns)) &&
+           check(analysis, ledger_advance(&analysis->ledger, &summary->devices, &summary->models,
+                                          summary->range.previous_end_ns));
 }
 
 static bool define_recording(struct analysis *analysis, const struct definition *definition)
@@ -186,6 +192,8 @@ static bool on_define(void *context, struct entry *entry)
     case DEFINITION_SESSION:
         analysis->status.sessions += !entry->user;
         return check(analysis, models_define(&summary->models, &summary->range, entry));
+    case DEFINITION_DEVICE:
+        return check(analysis, devices_define(&summary->devices, entry));
     case DEFINITION_TRACE:
         return check(analysis, keep_trace(summary, entry->definition));
     case DEFINITION_PROVIDER:
@@ -227,6 +235,13 @@ static bool bind(struct summary *summary, struct track *track, const struct defi
     struct measure **measure = &track->series.measure;
     if (metric == METRIC_COUNT)
         return true;
+    if (about->scope == SCOPE_DEVICE || about->scope == SCOPE_DEVICE_SHARE) {
+        track->device = devices_find(&summary->devices, about->device);
+        if (track->device && !device_figure(track->device, about, metric, &track->figure))
+            return false;
+        *measure = track->figure ? &track->figure->measure : NULL;
+        return true;
+    }
     if (*about->instance) {
         return about->scope != SCOPE_SYSTEM || metric != METRIC_CPU_TIME ||
                bind_cpu(summary, track, about->instance);
@@ -265,6 +280,24 @@ static bool bind(struct summary *summary, struct track *track, const struct defi
     return true;
 }
 
+/* For the tracks whose intervals are divided among runs, or may be. */
+static bool add_one_by_one(struct analysis *analysis, struct track *track,
+                           const struct sample *samples, size_t count)
+{
+    const struct range *range = &analysis->summary.range;
+    for (size_t i = 0; i < count; i++) {
+        if (track->figure) {
+            if (!device_add(track->device, track->figure, &track->series, range, samples[i]))
+                return false;
+        } else {
+            if (!tally_add(&analysis->ledger.machine_cpu, &track->series, samples[i]))
+                return false;
+            series_add(&track->series, range, &samples[i], 1);
+        }
+    }
+    return true;
+}
+
 static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
                        size_t count)
 {
@@ -276,6 +309,9 @@ static bool on_samples(void *context, struct entry *entry, const struct sample *
         return check(analysis, false);
     if (!track->series.measure || !count)
         return true;
+    if (track->figure || (analysis->summary.devices.count &&
+                          track->series.measure == &analysis->summary.system[METRIC_CPU_TIME]))
+        return check(analysis, add_one_by_one(analysis, track, samples, count));
     /* A task's first sample tells its birth better than its definition's chunk does. */
     if (track->task && !track->series.has_previous && track->metric == METRIC_CPU_TIME &&
         !track->task->tid && samples[0].time_ns >= analysis->summary.range.to_ns)
@@ -288,7 +324,9 @@ static bool retire_track(struct analysis *analysis, struct entry *entry, int64_t
 {
     struct summary *summary = &analysis->summary;
     struct track *track = map_remove(&analysis->tracks, entry->definition->id);
-    series_end(&track->series, &summary->range, time_ns);
+    /* A device's readings are all stored, so silence means that its driver did not answer. */
+    if (!track->figure)
+        series_end(&track->series, &summary->range, time_ns);
     bool released = (!track->task || tasks_release(&summary->tasks, track->task)) &&
                     (!track->session || models_release(&summary->models, track->session));
     free(track);
@@ -307,6 +345,10 @@ static bool on_retire(void *context, struct entry *entry, int64_t time_ns)
         return check(analysis, retire_track(analysis, entry, time_ns));
     case DEFINITION_SESSION:
         return check(analysis, models_retire(&summary->models, range, entry->user, time_ns));
+    case DEFINITION_DEVICE:
+        if (time_ns != UNKNOWN && time_ns < range->to_ns)
+            ((struct device *)entry->user)->lost_at_ns = max_i64(time_ns - range->origin_ns, 0);
+        return true;
     default:
         return check(analysis, tasks_retire(&summary->tasks, range, entry->user, time_ns));
     }
@@ -327,7 +369,9 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
     } else if (span->kind == SPAN_SESSION_CREATION && span->outcome != OUTCOME_OK) {
         analysis->status.sessions--;
     }
-    return check(analysis, models_span(&summary->models, &summary->range, entry->user, span));
+    return check(analysis, models_span(&summary->models, &summary->range, entry->user, span)) &&
+           (span->kind != SPAN_INFERENCE || !summary->devices.count ||
+            check(analysis, ledger_add_run(&analysis->ledger, &summary->range, entry->user, span)));
 }
 
 static bool count_drop(struct summary *summary, const struct note *note)
@@ -419,7 +463,8 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
                                       struct error *error)
 {
     struct summary *summary = &analysis->summary;
-    if (analysis->out_of_memory || !tasks_finish(&summary->tasks)) {
+    if (analysis->out_of_memory || !tasks_finish(&summary->tasks) ||
+        !ledger_finish(&analysis->ledger, &summary->devices, &summary->models)) {
         error_no_memory(error);
         return NULL;
     }
@@ -462,6 +507,8 @@ void analysis_destroy(struct analysis *analysis)
     free(summary->trace);
     tasks_free(&summary->tasks);
     models_free(&summary->models);
+    devices_free(&summary->devices);
+    ledger_free(&analysis->ledger);
     histogram_free(&analysis->window.latency_ns);
     free(analysis->recording);
     free(analysis);

@@ -115,6 +115,60 @@ static void add_process(struct live_view *view, struct task *process, const stru
         view->processes[place] = row;
 }
 
+/* A device's readings are all stored, so a window without one says nothing. */
+static double device_rate(struct recent_rate *recent, const struct figure *counter,
+                          const struct window *window)
+{
+    const struct measure *now = &counter->measure;
+    double covered_ns = now->covered_ns - recent->covered_ns;
+    if (window->closes && covered_ns > 0)
+        *recent = (struct recent_rate){now->total, now->covered_ns,
+                                       (now->total - recent->total) / covered_ns, true};
+    else if (window->closes && window->length_ns > (double)counter->resolution_ns)
+        recent->known = false;
+    return recent->known ? recent->rate : NAN;
+}
+
+static void add_device(struct live_view *view, struct device *device, bool is_own,
+                       const struct window *window)
+{
+    struct usage_of_device *usage = is_own ? &device->own : &device->whole;
+    double busy = device_rate(&usage->recent_busy, &usage->busiest.busy, window);
+    struct live_device row = {
+        .is_own = is_own,
+        .busy_percent = busy > 1 ? 100 : 100 * busy,
+        .memory_bytes = measure_last(&usage->memory.measure),
+        .watts = NAN,
+        .celsius = NAN,
+    };
+    if (!is_own) {
+        row.watts =
+            device->power.measure.known
+                ? device->power.measure.last * MICRO
+                : device_rate(&device->recent_energy, &device->energy, window) * MICRO * NS_PER_S;
+        row.celsius = measure_last(&device->temperature.measure) / 1000 - ZERO_CELSIUS_K;
+    }
+    text_copy(row.name, sizeof row.name, device->definition->device.name);
+    bool is_empty =
+        isnan(busy) && isnan(row.memory_bytes) && isnan(row.watts) && isnan(row.celsius);
+    if (!is_empty && device->lost_at_ns == UNKNOWN && view->device_count < LIVE_ROWS)
+        view->devices[view->device_count++] = row;
+}
+
+static void look_at_devices(struct live_view *view, const device_list *devices,
+                            const struct window *window)
+{
+    view->device_count = 0;
+    for (int meters = 0; meters < 2; meters++) {
+        for (size_t i = 0; i < devices->count; i++) {
+            if (devices->items[i]->is_accelerator == (meters == 1))
+                continue;
+            add_device(view, devices->items[i], true, window);
+            add_device(view, devices->items[i], false, window);
+        }
+    }
+}
+
 static void look_at_totals(struct live *live, const struct summary *summary,
                            const struct window *window, struct live_view *view)
 {
@@ -146,6 +200,7 @@ void live_look(struct live *live, struct summary *summary, struct live_view *vie
     if (window.closes)
         live->window_start_ns = view->elapsed_ns;
     look_at_totals(live, summary, &window, view);
+    look_at_devices(view, &summary->devices, &window);
 
     view->model_count = view->process_count = 0;
     for (size_t i = 0; i < summary->models.kept.count; i++) {

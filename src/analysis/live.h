@@ -22,6 +22,13 @@ struct live_process {
     double cpu_percent, rss_bytes;
 };
 
+/* A whole device, or the target's share of one. */
+struct live_device {
+    char name[LIVE_NAME_BYTES];
+    bool is_own;
+    double busy_percent, memory_bytes, watts, celsius;
+};
+
 struct live_view {
     int64_t elapsed_ns;
     char problem[LIVE_PROBLEM_BYTES], fix[LIVE_PROBLEM_BYTES]; /* why sessions are missing; or "" */
@@ -29,6 +36,8 @@ struct live_view {
     size_t model_count, process_count;
     struct live_model models[LIVE_ROWS];
     struct live_process processes[LIVE_ROWS];
+    size_t device_count; /* at most LIVE_ROWS */
+    struct live_device devices[LIVE_ROWS];
     double cpu_percent, rss_bytes; /* of all the processes; 100 is one core */
     int64_t machine_cpus;
     double machine_cpu_percent, machine_used_bytes, machine_total_bytes;

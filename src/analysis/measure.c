@@ -73,11 +73,16 @@ static void cover(struct measure *measure, const struct range *range, int64_t fr
         trend_add_stretch(measure->trend, from_ns - range->from_ns, to_ns - range->from_ns, mean);
 }
 
+bool series_is_overdue(const struct series *series, int64_t time_ns)
+{
+    return time_ns - series->previous.time_ns > 2 * series->resolution_ns + LATENESS_NS;
+}
+
 /* True if a straight line from the previous sample to `next` would be made up. */
 static bool is_gap(const struct series *series, const struct range *range, struct sample next)
 {
     struct sample previous = series->previous;
-    if (next.time_ns - previous.time_ns <= 2 * series->resolution_ns + LATENESS_NS)
+    if (!series_is_overdue(series, next.time_ns))
         return false;
     bool chunks_missing = previous.time_ns < range->gap_at_ns && range->gap_at_ns < next.time_ns;
     if (next.value == previous.value)
@@ -177,7 +182,7 @@ void series_end(struct series *series, const struct range *range, int64_t time_n
     /* It stood still only if readings were due and none was stored. Otherwise a gauge's last
      * reading serves just for a range that has no other. */
     struct sample last = series->previous;
-    if (time_ns - last.time_ns > 2 * series->resolution_ns + LATENESS_NS)
+    if (series_is_overdue(series, time_ns))
         step(series, range, (struct sample){time_ns, last.value});
     else if (!series->is_counter && !series->measure->known && last.time_ns < range->from_ns &&
              range->from_ns < time_ns)

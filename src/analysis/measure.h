@@ -39,5 +39,7 @@ struct series {
 void series_describe(struct series *series, const struct track_definition *track);
 void series_add(struct series *series, const struct range *range, const struct sample *samples,
                 size_t count);
+/* True if readings were due between its previous sample and `time_ns`. */
+bool series_is_overdue(const struct series *series, int64_t time_ns);
 /* `time_ns` is when the track was retired, or UNKNOWN. */
 void series_end(struct series *series, const struct range *range, int64_t time_ns);

@@ -15,6 +15,7 @@ static void session_free(struct session *session)
 {
     free(session->definition);
     free(session->creation_error);
+    free(session->costs.items);
     free(session);
 }
 
@@ -27,6 +28,7 @@ static void model_free(struct models *models, struct model *model)
     histogram_free(&model->creation_ns);
     histogram_free(&model->release_ns);
     histogram_free(&model->recent.latency_ns);
+    free(model->costs.items);
     free(model->first);
     free(model);
 }

@@ -1,6 +1,7 @@
 /* Sessions, gathered by their model and providers. */
 #pragma once
 
+#include "analysis/costs.h"
 #include "analysis/live.h"
 #include "analysis/measure.h"
 #include "analysis/runs.h"
@@ -13,6 +14,7 @@ struct session {
     char *creation_error; /* or NULL */
     int64_t inferences, failed;
     struct measure idle_cpu;
+    cost_list costs;
 
     struct model *model;
     int references;
@@ -25,6 +27,7 @@ struct model {
     struct histogram creation_ns, release_ns;
     struct measure idle_cpu;
     struct runs runs;
+    cost_list costs;
     ARRAY(struct session *) listed; /* the busiest, and failed ones */
     int64_t sessions_omitted;
 

@@ -36,6 +36,7 @@ struct summary {
     ARRAY(struct cpu *) cpus;
     struct tasks tasks;
     struct models models;
+    device_list devices; /* accelerators and energy meters */
 
     definition_list unavailable;
     definition_list sources;   /* a track for each scope, metric and source, at its coarsest */

@@ -15,7 +15,7 @@
 #define NAMELESS_HOLD_NS (3 * NS_PER_S)
 #define NAMELESS_HELD 16384
 
-_Static_assert(METRIC_COUNT <= 32, "tracked_metrics has a bit for each metric");
+_Static_assert(METRIC_COUNT <= 64, "tracked_metrics has a bit for each metric");
 
 static uint64_t key_of(int64_t pid, int64_t tid)
 {
@@ -107,7 +107,7 @@ static struct task *add_nameless(struct tasks *tasks, int64_t pid, int64_t tid)
  * the last one defined before `id`, unless that one already has `metric_bit`.
  */
 static struct task *find_owner(struct tasks *tasks, int64_t pid, int64_t tid, uint32_t id,
-                               uint32_t metric_bit)
+                               uint64_t metric_bit)
 {
     struct task *later = NULL, *task = map_get(&tasks->newest, key_of(pid, tid));
     for (int searched = 0; task && searched < GENERATIONS_SEARCHED; searched++) {
@@ -162,11 +162,11 @@ bool tasks_define(struct tasks *tasks, const struct range *range, struct entry *
 struct task *tasks_hold(struct tasks *tasks, const struct definition *track, enum metric metric)
 {
     int64_t tid = track->track.scope == SCOPE_THREAD ? (uint32_t)track->track.tid : 0;
-    struct task *task = find_owner(tasks, track->track.pid, tid, track->id, 1u << metric);
+    struct task *task = find_owner(tasks, track->track.pid, tid, track->id, UINT64_C(1) << metric);
     if (!task || !join_process(tasks, task, track->id))
         return NULL;
     task->references++;
-    task->tracked_metrics |= 1u << metric;
+    task->tracked_metrics |= UINT64_C(1) << metric;
     if (tid)
         tasks->threads_have[metric] = true;
     return task;

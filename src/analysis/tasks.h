@@ -26,7 +26,8 @@ struct task {
     struct task_list threads;
 
     struct recent_rate recent_cpu;
-    uint32_t id, tracked_metrics;
+    uint32_t id;
+    uint64_t tracked_metrics;
     int references;
     bool retired, outside_range;
     struct task *process;

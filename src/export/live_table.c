@@ -126,6 +126,27 @@ static void write_processes(struct page *page, const struct live_view *view, int
     write_rest(page, view->process_count, shown, rows);
 }
 
+/* It gets `rows` lines in all, and is left out if those are too few. */
+static void write_devices(struct page *page, const struct live_view *view, int rows)
+{
+    rows -= SECTION_ROWS;
+    if (!view->device_count || rows < 1)
+        return;
+    write_titles(page,
+                 &(struct row){"Device", {{"of"}, {"busy"}, {"memory"}, {"power"}, {"temp"}}});
+    size_t shown = shown_of(view->device_count, rows);
+    for (size_t i = 0; i < shown; i++) {
+        const struct live_device *device = &view->devices[i];
+        write_row(page, TONE_PLAIN, TONE_PLAIN,
+                  &(struct row){
+                      device->name,
+                      {device->is_own ? (struct quantity){"process"} : (struct quantity){"device"},
+                       format_percent(device->busy_percent), format_bytes(device->memory_bytes),
+                       format_watts(device->watts), format_celsius(device->celsius)}});
+    }
+    write_rest(page, view->device_count, shown, rows);
+}
+
 static int rows_used(const struct buffer *lines)
 {
     int rows = 0;
@@ -145,6 +166,7 @@ void live_table_write(struct buffer *lines, const char *title, const struct live
     write_head(&page, title, view);
     write_machine(&page, view);
     write_problem(&page, view);
+    write_devices(&page, view, (rows - rows_used(lines)) / 3);
     int left = rows - rows_used(lines) - 2 * SECTION_ROWS;
     int for_processes = (int)min_i64((int64_t)view->process_count + 1, left / 2);
     write_models(&page, view, left - for_processes);

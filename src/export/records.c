@@ -181,16 +181,32 @@ static const char *subject_of(const struct exporter *exporter, const struct trac
     }
 }
 
+/* Such as "Arc A770 (0000:03:00.0) render". NULL for a track of no device. */
+static const char *device_subject(const struct exporter *exporter,
+                                  const struct track_definition *track, char *out, size_t capacity)
+{
+    const struct entry *owner =
+        track->device > 0 ? map_get(&exporter->entries, (uint64_t)track->device) : NULL;
+    if (!owner || owner->definition->kind != DEFINITION_DEVICE)
+        return NULL;
+    const struct device_definition *device = &owner->definition->device;
+    snprintf(out, capacity, "%s (%s)%s%s", device->name, device->key, *track->instance ? " " : "",
+             track->instance);
+    return out;
+}
+
 static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
                        size_t count)
 {
     struct exporter *exporter = context;
     const struct track_definition *track = &entry->definition->track;
+    char text[3 * RECORD_TEXT_MAX + 8];
+    const char *device = device_subject(exporter, track, text, sizeof text);
     struct row row = {.cells = {
                           [COLUMN_RECORD] = "sample",
                           [COLUMN_NAME] = track->name,
                           [COLUMN_SCOPE] = track_scope_name(track->scope),
-                          [COLUMN_SUBJECT] = subject_of(exporter, track),
+                          [COLUMN_SUBJECT] = device ? device : subject_of(exporter, track),
                           [COLUMN_UNIT] = track->unit,
                           [COLUMN_KIND] = track_kind_name(track->kind),
                       }};

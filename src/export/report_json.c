@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/summary.h"
-#include "export/json.h"
+#include "export/devices_json.h"
 #include "timeline/schema.h"
 
 #define SCHEMA_VERSION 1
@@ -50,22 +50,9 @@ static void put_empty_list(struct json *json, const char *key)
     json_end_array(json);
 }
 
-static void put_spread(struct json *json, const char *key, struct spread spread)
-{
-    if (isnan(spread.mean)) {
-        json_null(json, key);
-        return;
-    }
-    json_begin_object(json, key);
-    json_number(json, "min", spread.min);
-    json_number(json, "mean", spread.mean);
-    json_number(json, "max", spread.max);
-    json_end_object(json);
-}
-
 static void put_gauge(struct json *json, const char *key, const struct measure *measure)
 {
-    put_spread(json, key, measure_spread(measure, 1));
+    json_spread(json, key, measure_spread(measure, 1));
 }
 
 static void put_durations(struct json *json, const char *key, const struct histogram *ns,
@@ -127,7 +114,7 @@ static void put_usage(struct json *json, const struct summary *summary,
                       const struct measure *measures, const char *thread_count_key)
 {
     put_seconds(json, "cpu_seconds", measure_total(&measures[METRIC_CPU_TIME]));
-    put_spread(json, "cpu_percent", summary_core_percent(summary, &measures[METRIC_CPU_TIME]));
+    json_spread(json, "cpu_percent", summary_core_percent(summary, &measures[METRIC_CPU_TIME]));
     put_seconds(json, "cpu_wait_seconds", measure_total(&measures[METRIC_CPU_WAIT]));
     put_gauge(json, "rss_bytes", &measures[METRIC_RSS]);
     put_gauge(json, "pss_bytes", &measures[METRIC_PSS]);
@@ -150,8 +137,8 @@ static void put_system(struct json *json, const struct summary *summary)
     json_begin_object(json, "system");
     json_text(json, "scope", "host");
     json_known(json, "cpu_count", summary->recording.cpu_count);
-    put_spread(json, "cpu_percent", summary_system_cpu_percent(summary));
-    put_spread(json, "memory_percent", summary_memory_percent(system));
+    json_spread(json, "cpu_percent", summary_system_cpu_percent(summary));
+    json_spread(json, "memory_percent", summary_memory_percent(system));
     put_gauge(json, "memory_used_bytes", &system[METRIC_MEMORY_USED]);
     json_number(json, "memory_total_bytes", measure_last(&system[METRIC_MEMORY_TOTAL]));
     put_total(json, "disk_read_bytes", &system[METRIC_DISK_READ]);
@@ -162,7 +149,7 @@ static void put_system(struct json *json, const struct summary *summary)
     for (size_t i = 0; i < summary->cpus.count; i++) {
         json_begin_object(json, NULL);
         json_text(json, "cpu", summary->cpus.items[i]->name);
-        put_spread(json, "cpu_percent", summary_cpu_percent(summary->cpus.items[i]));
+        json_spread(json, "cpu_percent", summary_cpu_percent(summary->cpus.items[i]));
         json_end_object(json);
     }
     json_end_array(json);
@@ -182,13 +169,13 @@ static void put_cgroup(struct json *json, const struct summary *summary)
     json_begin_object(json, "cgroup");
     json_number(json, "cpu_limit_cores", measure_last(&cgroup[METRIC_CPU_LIMIT]) / 1000);
     put_seconds(json, "cpu_seconds", measure_total(&cgroup[METRIC_CPU_TIME]));
-    put_spread(json, "cpu_percent", summary_core_percent(summary, &cgroup[METRIC_CPU_TIME]));
+    json_spread(json, "cpu_percent", summary_core_percent(summary, &cgroup[METRIC_CPU_TIME]));
     put_total(json, "periods", &cgroup[METRIC_CPU_PERIODS]);
     put_total(json, "throttled_periods", &cgroup[METRIC_THROTTLED_PERIODS]);
     put_seconds(json, "throttled_seconds", measure_total(&cgroup[METRIC_THROTTLED_TIME]));
     json_number(json, "memory_limit_bytes", measure_last(&cgroup[METRIC_MEMORY_TOTAL]));
     put_gauge(json, "memory_used_bytes", &cgroup[METRIC_MEMORY_USED]);
-    put_spread(json, "memory_percent", summary_memory_percent(cgroup));
+    json_spread(json, "memory_percent", summary_memory_percent(cgroup));
     json_end_object(json);
 }
 
@@ -260,6 +247,7 @@ static void put_session(struct json *json, const struct model *model, const stru
     json_integer(json, "inferences", session->inferences);
     json_integer(json, "failed", session->failed);
     put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&session->idle_cpu, &model->runs));
+    costs_json_write(json, &session->costs);
     json_end_object(json);
 }
 
@@ -335,7 +323,6 @@ static void put_run_costs(struct json *json, const struct runs *runs)
     for (size_t i = 0; i < COUNT_OF(runs->by_attribution); i++)
         json_integer(json, span_attribution_name((int64_t)i), runs->by_attribution[i]);
     json_end_object(json);
-    json_null(json, "joules_per_inference");
 }
 
 static void put_model(struct json *json, const struct model *model, bool by_session)
@@ -361,6 +348,7 @@ static void put_model(struct json *json, const struct model *model, bool by_sess
     json_end_object(json);
     put_durations(json, "latency_ms", &runs->latency_ns, true);
     put_run_costs(json, runs);
+    costs_json_write(json, &model->costs);
     put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&model->idle_cpu, runs));
     put_shapes(json, &runs->shapes);
     put_notable_runs(json, runs);
@@ -487,7 +475,7 @@ bool report_json_write(FILE *stream, const struct summary *summary)
     json_end_array(json);
     put_omitted_tasks(json, "processes_omitted", &summary->tasks.processes);
 
-    put_empty_list(json, "devices");
+    devices_json_write(json, &summary->devices);
     put_empty_list(json, "findings");
     put_trace(json, summary);
     put_quality(json, summary);

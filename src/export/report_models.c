@@ -299,6 +299,7 @@ static void write_model(struct page *page, const struct models *models, const st
     if (model->runs.latency_ns.count) {
         write_latency(page, &model->runs);
         write_cpu(page, model);
+        report_costs(page, &model->costs);
     }
     if (measure_total(&model->idle_cpu) > 0) {
         page_label(page, "idle pool");

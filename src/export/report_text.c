@@ -198,6 +198,7 @@ void report_text_write(FILE *stream, const struct summary *summary, const struct
     write_head(&page, summary);
     write_losses(&page, summary);
     report_models(&page, summary);
+    report_devices(&page, summary);
     report_resources(&page, summary);
     write_trace(&page, summary);
     write_foot(&page, summary);

@@ -77,6 +77,31 @@ struct quantity format_percent(double percent)
     return out;
 }
 
+struct quantity format_joules(double joules)
+{
+    static const char *const units[] = {" uJ", " mJ", " J", " kJ", " MJ"};
+    if (isnan(joules))
+        return unknown;
+    if (joules <= 0)
+        return (struct quantity){"0 J"};
+    size_t unit = 0;
+    for (joules *= 1e6; joules >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        joules /= 1000;
+    return three_digits(joules, units[unit]);
+}
+
+struct quantity format_watts(double watts)
+{
+    return isnan(watts) ? unknown : three_digits(watts, " W");
+}
+
+struct quantity format_celsius(double celsius)
+{
+    struct quantity out;
+    snprintf(out.text, sizeof out.text, "%.0f C", celsius);
+    return isnan(celsius) ? unknown : out;
+}
+
 struct quantity format_count(double count)
 {
     if (isnan(count))

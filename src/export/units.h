@@ -13,6 +13,9 @@ struct quantity format_duration(double ns);
 struct quantity format_moment(int64_t ns);
 struct quantity format_bytes(double bytes);
 struct quantity format_percent(double percent);
+struct quantity format_joules(double joules);
+struct quantity format_watts(double watts);
+struct quantity format_celsius(double celsius);
 /* Whole, with its thousands set apart. */
 struct quantity format_count(double count);
 /* As a count when it is whole or large; otherwise with decimals. */

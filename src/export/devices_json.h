@@ -1,0 +1,12 @@
+/* The JSON report's keys for devices. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "export/json.h"
+
+/* Writes `devices` and `energy`. */
+void devices_json_write(struct json *json, const device_list *devices);
+/* Writes `joules_per_inference` and the keys beside it, for a model or a session. */
+void costs_json_write(struct json *json, const cost_list *costs);
+/* null if it is unknown. */
+void json_spread(struct json *json, const char *key, struct spread spread);
