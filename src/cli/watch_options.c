@@ -4,6 +4,7 @@
 
 #include "os/file.h"
 #include "os/machine.h"
+#include "sources/devices/devices.h"
 #include "sources/etw/etw.h"
 
 static bool read_etw(const struct watch_options *typed, struct source_options *sources,
@@ -24,12 +25,23 @@ static bool read_etw(const struct watch_options *typed, struct source_options *s
                              &sources->etw_buffer_mb, error));
 }
 
+static bool read_devices(const struct watch_options *typed, struct source_options *sources,
+                         struct error *error)
+{
+    sources->gpu = typed->gpu && strcmp(typed->gpu, "auto") != 0 ? typed->gpu : NULL;
+    return (!sources->gpu || devices_check_choice(sources->gpu, error)) &&
+           (!typed->device_hz || cli_whole_number("--device-hz", typed->device_hz, 1,
+                                                  DEVICES_MAX_HZ, &sources->device_hz, error));
+}
+
 bool watch_options_read(const struct watch_options *typed, struct monitor_options *options,
                         struct error *error)
 {
     options->hz = MONITOR_DEFAULT_HZ;
     options->sources.overwrite = typed->force != NULL;
     if (typed->hz && !cli_whole_number("--hz", typed->hz, 1, MONITOR_MAX_HZ, &options->hz, error))
+        return false;
+    if (!read_devices(typed, &options->sources, error))
         return false;
     return !(typed->etw || typed->etw_buffer || typed->etl) ||
            read_etw(typed, &options->sources, error);

@@ -6,7 +6,7 @@
 
 /* As they were typed; NULL where not given. */
 struct watch_options {
-    const char *output, *force, *hz, *etw, *etw_buffer, *etl;
+    const char *output, *force, *hz, *gpu, *device_hz, *etw, *etw_buffer, *etl;
 };
 
 /* Entries for a command's table of options. */
@@ -15,6 +15,8 @@ struct watch_options {
     {"--output", "-o", "FILE", "save the recording, to report on or export later", &(typed).output},\
     {"--force", "-f", NULL, "overwrite files that exist", &(typed).force},                         \
     {"--hz", NULL, "N", "samples a second, from 1 to 1000 (default 100)", &(typed).hz},            \
+    {"--gpu", NULL, "SOURCE", "read GPUs and NPUs through: auto (default), none, nvml, ...", &(typed).gpu},\
+    {"--device-hz", NULL, "N", "device readings a second, from 1 to 30 (default 10)", &(typed).device_hz},\
     {"--etw", NULL, "[=LIST]", "Windows: trace ETW providers too, such as switches,gpu", &(typed).etw},\
     {"--etw-buffer", NULL, "MB", "Windows: memory for ETW's buffers (default 64)", &(typed).etw_buffer},\
     {"--etl", NULL, "FILE", "Windows: keep the raw ETW trace too, for WPA", &(typed).etl}

@@ -8,6 +8,8 @@ struct os_thread;
 struct os_thread *os_thread_start(const char *name, void (*body)(void *), void *argument);
 /* Waits for the thread's end, and frees it. */
 void os_thread_join(struct os_thread *thread);
+/* The same for a thread that nobody waits for, since it may never end. False on failure. */
+bool os_thread_start_detached(const char *name, void (*body)(void *), void *argument);
 
 struct os_mutex;
 struct os_mutex *os_mutex_create(void);

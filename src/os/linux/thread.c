@@ -26,21 +26,48 @@ static void *enter_thread(void *argument)
     return NULL;
 }
 
+static void *enter_detached(void *argument)
+{
+    struct os_thread thread = *(struct os_thread *)argument;
+    free(argument);
+    return enter_thread(&thread);
+}
+
+static bool create_thread(pthread_t *handle, void *(*enter)(void *), struct os_thread *thread)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(handle, NULL, enter, thread);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return !failure;
+}
+
 struct os_thread *os_thread_start(const char *name, void (*body)(void *), void *argument)
 {
     struct os_thread *thread = malloc(sizeof *thread);
     if (!thread)
         return NULL;
     *thread = (struct os_thread){.name = name, .body = body, .argument = argument};
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&thread->handle, NULL, enter_thread, thread);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (!failure)
+    if (create_thread(&thread->handle, enter_thread, thread))
         return thread;
     free(thread);
     return NULL;
+}
+
+bool os_thread_start_detached(const char *name, void (*body)(void *), void *argument)
+{
+    struct os_thread *thread = malloc(sizeof *thread);
+    if (!thread)
+        return false;
+    *thread = (struct os_thread){.name = name, .body = body, .argument = argument};
+    pthread_t handle;
+    if (!create_thread(&handle, enter_detached, thread)) {
+        free(thread);
+        return false;
+    }
+    pthread_detach(handle);
+    return true;
 }
 
 void os_thread_join(struct os_thread *thread)

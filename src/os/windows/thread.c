@@ -23,6 +23,13 @@ static unsigned __stdcall enter_thread(void *argument)
     return 0;
 }
 
+static unsigned __stdcall enter_detached(void *argument)
+{
+    struct os_thread thread = *(struct os_thread *)argument;
+    free(argument);
+    return enter_thread(&thread);
+}
+
 static void name_thread(HANDLE thread, const char *name)
 {
     HRESULT(WINAPI * describe)
@@ -49,6 +56,23 @@ struct os_thread *os_thread_start(const char *name, void (*body)(void *), void *
     /* Windows lets a busy thread keep its CPU for up to 180 ms against one of equal priority. */
     SetThreadPriority(thread->handle, THREAD_PRIORITY_ABOVE_NORMAL);
     return thread;
+}
+
+bool os_thread_start_detached(const char *name, void (*body)(void *), void *argument)
+{
+    struct os_thread *thread = malloc(sizeof *thread);
+    if (!thread)
+        return false;
+    *thread = (struct os_thread){.body = body, .argument = argument};
+    HANDLE handle = (HANDLE)_beginthreadex(NULL, 0, enter_detached, thread, 0, NULL);
+    if (!handle) {
+        free(thread);
+        return false;
+    }
+    name_thread(handle, name);
+    SetThreadPriority(handle, THREAD_PRIORITY_ABOVE_NORMAL);
+    CloseHandle(handle);
+    return true;
 }
 
 void os_thread_join(struct os_thread *thread)

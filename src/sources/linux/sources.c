@@ -1,4 +1,5 @@
 /* The sources that run on Linux. */
+#include "sources/devices/devices.h"
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
 #include "sources/system/system.h"
@@ -6,10 +7,11 @@
 
 const struct source *const *sources_of_this_os(size_t *count)
 {
-    /* Switches come first: the others work differently where there are none. */
+    /* Switches come first: the others work differently where there are none. Devices come last:
+     * their last tick may wait. */
     static const struct source *const sources[] = {
-        &switches_source, &threads_source,   &onnxruntime_source, &uprobes_source,
-        &process_source,  &footprint_source, &system_source,      &cgroup_source,
+        &switches_source,  &threads_source, &onnxruntime_source, &uprobes_source, &process_source,
+        &footprint_source, &system_source,  &cgroup_source,      &devices_source,
     };
     *count = COUNT_OF(sources);
     return sources;

@@ -1,4 +1,5 @@
 /* The sources that run on Windows. */
+#include "sources/devices/devices.h"
 #include "sources/etw/etw.h"
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
@@ -7,9 +8,11 @@
 const struct source *const *sources_of_this_os(size_t *count)
 {
     /* The trace comes first: the others work differently where it gives context switches. The
-     * process source reads what the thread source has found. */
+     * process source reads what the thread source has found. Devices come last: their last tick may
+     * wait. */
     static const struct source *const sources[] = {
-        &etw_source, &threads_source, &onnxruntime_source, &process_source, &system_source,
+        &etw_source,     &threads_source, &onnxruntime_source,
+        &process_source, &system_source,  &devices_source,
     };
     *count = COUNT_OF(sources);
     return sources;
