@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-import wine
 from etl_writer import ALIVE_AT_END, BEGINS, ENDS, ORT, READY, Trace
 from harness import INFERSPY, ROOT, execute, inferspy, read_records, read_report
 
@@ -461,12 +460,6 @@ def peak_kb(meter, folder, seconds):
 def test_memory_does_not_grow_with_the_file(compile_c, tmp_path):
     meter = compile_c(PEAK_METER)
     assert peak_kb(meter, tmp_path, 100) < peak_kb(meter, tmp_path, 5) + 2048
-
-
-def test_the_windows_build_gives_the_same_report(imported, tmp_path):
-    path = scene(compress=True).save(tmp_path / "trace 模型.etl")
-    wine.inferspy("import", path, "-o", tmp_path / "windows.ispy", check=True)
-    assert wine.read_report(tmp_path / "windows.ispy") == read_report(imported(path))
 
 
 def test_the_profile_asks_for_what_the_import_reads():

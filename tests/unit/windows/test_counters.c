@@ -110,6 +110,7 @@ static void cycles_and_brief_children_make_the_targets_time(void **state)
                                &startup, &child));
     struct source_context context = {.recorder = recorder_create(discard, NULL),
                                      .activity = {keep, NULL},
+                                     .program = "launched.exe",
                                      .sample_period_ns = 10 * MS};
     void *threads = threads_source.open(&context, NULL);
     void *processes = process_source.open(&context, NULL);

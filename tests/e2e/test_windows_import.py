@@ -1,0 +1,12 @@
+"""`inferspy.exe import`, held against the Linux build."""
+
+import wine
+from harness import inferspy, read_report
+from test_import import scene
+
+
+def test_the_windows_build_gives_the_same_report(tmp_path):
+    path = scene(compress=True).save(tmp_path / "trace 模型.etl")
+    wine.inferspy("import", path, "-o", tmp_path / "windows.ispy", check=True)
+    inferspy("import", path, "-o", tmp_path / "linux.ispy", check=True)
+    assert wine.read_report(tmp_path / "windows.ispy") == read_report(tmp_path / "linux.ispy")
