@@ -9,11 +9,17 @@ from pathlib import Path
 import onnxruntime
 
 import attach
+import devices
 import inference
 import sampling
 from common import Bench
 
-GROUPS = {"sampling": sampling.measure, "inference": inference.measure, "attach": attach.measure}
+GROUPS = {
+    "sampling": sampling.measure,
+    "inference": inference.measure,
+    "attach": attach.measure,
+    "devices": devices.measure,
+}
 
 
 def main() -> None:

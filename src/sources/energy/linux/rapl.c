@@ -51,7 +51,7 @@ static bool identify(const char *entry, const char *folder, struct device_identi
         return true;
     case RAPL_PLATFORM:
         device->kind = DEVICE_PLATFORM;
-        snprintf(device->name, sizeof device->name, "Platform (%s)", name);
+        snprintf(device->name, sizeof device->name, "%s", name);
         return true;
     default:
         return false;
