@@ -8,7 +8,7 @@ if(WIN32)
 endif()
 
 find_package(Threads REQUIRED)
-set(OS_LIBRARIES Threads::Threads)
+set(OS_LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
 
 function(find_dependency_library name header package)
   find_path(${name}_INCLUDE_DIR ${header})

@@ -11,7 +11,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", "-isystem", ".deps/headers-new"]
+HEADERS = ["headers-new", "nvml", "level-zero"]
+STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", *(f"-isystem.deps/{name}" for name in HEADERS)]
 MINGW = "x86_64-w64-mingw32"
 EXTRA_ARGUMENTS = [
     f"--extra-arg={argument}"

@@ -1,9 +1,13 @@
 /* The device backends of Windows. */
 #include "sources/devices/backend.h"
+#include "sources/gpu/nvml.h"
+#include "sources/gpu/windows/level_zero.h"
 
 const struct device_backend *const *device_backends_of_this_os(size_t *count)
 {
     static const struct device_backend *const backends[] = {
+        &nvml_backend,
+        &level_zero_backend,
         NULL,
     };
     *count = COUNT_OF(backends) - 1;
