@@ -227,6 +227,8 @@ static void amdgpu_gives_the_device_and_leaves_rocm_work_to_it(void **state)
     begin("amdgpu", true);
     assert_string_equal(rig.devices[0].id, "0000:03:00.0");
     assert_string_equal(rig.devices[0].name, "AMD GPU 1002:73BF (amdgpu)");
+    assert_int_equal(next_busy_ns("compute"), UNKNOWN);
+    assert_int_equal(rig.reading.own.memory_used_bytes, 0);
     hold(7, 3, RENDER, AMDGPU "drm-memory-vram: 1 KiB\n");
     assert_int_equal(next_busy_ns("compute"), 0);
     hold(7, 3, RENDER, AMDGPU "drm-memory-vram: 1 KiB\ndrm-engine-compute: 600 ns\n");

@@ -11,6 +11,7 @@
 
 struct share {
     struct drm_ledger ledger;
+    bool had_clients;
     bool is_uncounted; /* it has clients, and the driver tells no engine time for any */
     bool uses_rocm;    /* now or earlier, so the totals miss work for good */
     int64_t rocm_memory_bytes;
@@ -45,6 +46,7 @@ static void *drm_open(struct device_identity devices[DEVICES_MAX], size_t *count
             drm_ledger_expect(&share->ledger, drm->cards[i].main_engine);
         if (drm->cards[i].family == DRM_AMDGPU) {
             share->ledger.omits_idle_engines = true;
+            share->ledger.has_device_memory = share->ledger.has_system_memory = true;
             drm_ledger_expect(&share->ledger, "compute");
         }
     }
@@ -78,6 +80,7 @@ static void read_clients(const struct drm_descriptors *descriptors, const struct
             has_counts |= info.engine_count > 0 || share->ledger.omits_idle_engines;
     }
     drm_ledger_end_round(&share->ledger);
+    share->had_clients |= has_clients;
     if (has_clients)
         share->is_uncounted = !has_counts;
 }
@@ -120,9 +123,10 @@ static void report_share(const struct drm_card *card, const struct share *share,
     } else if (share->is_uncounted) {
         reading->lack = "the driver does not count busy time by process";
         reading->lack_fix = "a newer kernel may count it";
-    } else {
+    } else if (share->had_clients || card->kfd_gpu_id == UNKNOWN) {
         return;
     }
+    /* Also for a target that may yet start ROCm: zeros from before would pass for its share. */
     own->engine_count = 0;
 }
 
