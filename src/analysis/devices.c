@@ -9,6 +9,8 @@
 
 #define DEVICES_KEPT 128
 #define PARTS_KEPT 64
+/* Readings begin a moment after the recording does, and end a moment before. */
+#define STARTING_NS (500 * NS_PER_MS)
 
 bool devices_define(device_list *devices, struct entry *entry)
 {
@@ -132,7 +134,6 @@ static void take_step(struct device *device, const struct figure *figure,
         return;
     bool is_gap = next.value != previous.value && series_is_overdue(series, next.time_ns);
     device->energy_stepped_back |= figure == &device->energy && next.value < previous.value;
-    device->power_has_gap |= figure == &device->power && is_gap;
     for (size_t i = 0; figure == &device->throttle && !is_gap && i < THROTTLE_REASONS; i++)
         if ((uint64_t)previous.value >> i & 1)
             device->throttled_ns[i] += in_range_ns;
@@ -193,15 +194,17 @@ struct spread device_watts(const struct device *device)
     return measure_spread(&figure->measure, figure == &device->power ? MICRO : MICRO * NS_PER_S);
 }
 
-struct energy device_energy(const struct device *device)
+struct energy device_energy(const struct device *device, int64_t duration_ns)
 {
-    const struct measure *counter = &device->energy.measure, *power = &device->power.measure;
-    bool is_lost = device->lost_at_ns != UNKNOWN;
-    if (counter->known)
-        return (struct energy){counter->total * MICRO, false,
-                               device->energy_stepped_back || is_lost};
-    if (power->covered_ns > 0)
-        return (struct energy){power->total / NS_PER_S * MICRO, true,
-                               device->power_has_gap || is_lost};
-    return (struct energy){NAN, false, device->energy_stepped_back};
+    bool estimated = !device->energy.measure.known;
+    const struct figure *figure = estimated ? &device->power : &device->energy;
+    if (figure->measure.covered_ns <= 0)
+        return (struct energy){NAN, false, device->energy_stepped_back};
+    double unread_ns = (double)duration_ns - figure->measure.covered_ns;
+    return (struct energy){
+        .joules = figure->measure.total * MICRO / (estimated ? NS_PER_S : 1),
+        .estimated = estimated,
+        .partial = (!estimated && device->energy_stepped_back) || device->lost_at_ns != UNKNOWN ||
+                   unread_ns > (double)(2 * figure->resolution_ns + STARTING_NS),
+    };
 }

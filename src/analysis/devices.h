@@ -41,7 +41,7 @@ struct device {
     struct figure memory_total, memory_utilization, temperature, power, energy, throttle;
     part_list clocks;
     double throttled_ns[THROTTLE_REASONS];
-    bool energy_stepped_back, power_has_gap;
+    bool energy_stepped_back;
     struct recent_rate recent_energy;
 };
 
@@ -75,4 +75,5 @@ struct energy {
     bool partial;   /* some of the time is left out */
 };
 
-struct energy device_energy(const struct device *device);
+/* `duration_ns` is that of the report's range. */
+struct energy device_energy(const struct device *device, int64_t duration_ns);

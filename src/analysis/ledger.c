@@ -89,6 +89,11 @@ struct division {
     size_t count;
 };
 
+static bool was_read(const struct figure *figure)
+{
+    return figure->measure.known || figure->recent.intervals.count;
+}
+
 static struct pot pot_of(const struct ledger *ledger, const struct division *division,
                          const struct interval *interval)
 {
@@ -113,7 +118,7 @@ static struct pot pot_of(const struct ledger *ledger, const struct division *div
     pot.is_estimated = division->figure == &device->power || pot.is_of_whole_device ||
                        (share > 0 && share < NEARLY_ALL);
     /* The target may have used it before its share could be read, or not at all. */
-    if (isnan(own_ns) && device->own.busiest.busy.recent.intervals.count)
+    if (isnan(own_ns) && was_read(&device->own.busiest.busy))
         pot.amount = NAN;
     return pot;
 }
@@ -183,11 +188,6 @@ static bool divide(const struct ledger *ledger, const struct device *device,
             fine = visit(&division, &ledger->claims.items[i], pass == 1);
     free(division.pots);
     return fine;
-}
-
-static bool was_read(const struct figure *figure)
-{
-    return figure->measure.known || figure->recent.intervals.count;
 }
 
 static bool settle_device(const struct ledger *ledger, struct device *device, int64_t until_ns)

@@ -119,7 +119,7 @@ static void put_identity(struct json *json, const struct device *device)
     json_text(json, "name", about->name);
 }
 
-static void put_device(struct json *json, const struct device *device)
+static void put_device(struct json *json, const struct device *device, int64_t duration_ns)
 {
     bool is_own = !isnan(engine_percent(&device->own.busiest).mean);
     const struct device_part *busiest = is_own ? &device->own.busiest : &device->whole.busiest;
@@ -133,7 +133,7 @@ static void put_device(struct json *json, const struct device *device)
                is_own),
         {"temperature_c", &device->temperature, device_celsius(device), false},
     };
-    struct energy energy = device_energy(device);
+    struct energy energy = device_energy(device, duration_ns);
     json_begin_object(json, NULL);
     put_identity(json, device);
     json_text(json, "source", device->definition->device.source);
@@ -154,20 +154,21 @@ static void put_device(struct json *json, const struct device *device)
     json_end_object(json);
 }
 
-static void put_list(struct json *json, const char *key, const device_list *devices,
+static void put_list(struct json *json, const char *key, const struct summary *summary,
                      bool of_accelerators)
 {
+    const device_list *devices = &summary->devices;
     json_begin_array(json, key);
     for (size_t i = 0; i < devices->count; i++)
         if (devices->items[i]->is_accelerator == of_accelerators)
-            put_device(json, devices->items[i]);
+            put_device(json, devices->items[i], summary->duration_ns);
     json_end_array(json);
 }
 
-void devices_json_write(struct json *json, const device_list *devices)
+void devices_json_write(struct json *json, const struct summary *summary)
 {
-    put_list(json, "devices", devices, true);
-    put_list(json, "energy", devices, false);
+    put_list(json, "devices", summary, true);
+    put_list(json, "energy", summary, false);
 }
 
 static void put_cost(struct json *json, struct total_cost cost)

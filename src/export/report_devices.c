@@ -98,9 +98,8 @@ static void write_clocks(struct page *page, const struct device *device)
     }
 }
 
-static void add_energy(struct phrase *phrase, const struct device *device)
+static void add_energy(struct phrase *phrase, struct energy energy)
 {
-    struct energy energy = device_energy(device);
     phrase_add(phrase, "", "%s",
                isnan(energy.joules) ? "not known" : format_joules(energy.joules).text);
     if (energy.estimated)
@@ -136,8 +135,8 @@ static void write_accelerator(struct page *page, const struct device *device)
               format_celsius);
     write_row(page, "power", whole, device_power_figure(device), device_watts(device),
               format_watts);
-    if (!isnan(device_energy(device).joules)) {
-        add_energy(&energy, device);
+    if (!isnan(device_energy(device, page->duration_ns).joules)) {
+        add_energy(&energy, device_energy(device, page->duration_ns));
         page_label(page, "energy");
         page_wrap(page, TONE_PLAIN, "%s (%s)", energy.text, whole);
     }
@@ -151,7 +150,7 @@ static void write_accelerator(struct page *page, const struct device *device)
 static void write_meter(struct page *page, const struct device *device)
 {
     struct phrase phrase = {0};
-    add_energy(&phrase, device);
+    add_energy(&phrase, device_energy(device, page->duration_ns));
     if (!isnan(device_watts(device).mean))
         phrase_add(&phrase, ", ", "mean %s", format_watts(device_watts(device).mean).text);
     if (device->lost_at_ns != UNKNOWN)

@@ -475,7 +475,7 @@ bool report_json_write(FILE *stream, const struct summary *summary)
     json_end_array(json);
     put_omitted_tasks(json, "processes_omitted", &summary->tasks.processes);
 
-    devices_json_write(json, &summary->devices);
+    devices_json_write(json, summary);
     put_empty_list(json, "findings");
     put_trace(json, summary);
     put_quality(json, summary);

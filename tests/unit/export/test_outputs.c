@@ -176,8 +176,8 @@ static void add_wild_record(struct scene *scene, uint64_t *seed)
 {
     uint32_t id = (uint32_t)(unit_random(seed) % 150);
     int64_t ms = (int64_t)(unit_random(seed) % 3000) - 100;
-    struct track_definition track =
-        metric_track(unit_random(seed) % METRIC_COUNT, unit_random(seed) % (SCOPE_COLLECTOR + 2));
+    struct track_definition track = metric_track(unit_random(seed) % METRIC_COUNT,
+                                                 unit_random(seed) % (SCOPE_DEVICE_SHARE + 2));
     struct span span = scene_run(id, ms, ms + 100);
     switch (unit_random(seed) % 10) {
     case 0:
@@ -190,6 +190,7 @@ static void add_wild_record(struct scene *scene, uint64_t *seed)
         track.pid = wild(seed);
         track.tid = wild(seed);
         track.session = id;
+        track.device = 2 + id % 3;
         track.resolution_ns = wild(seed);
         track.step_ns = wild(seed);
         id = recorder_track(scene->recorder, &track);
@@ -218,6 +219,11 @@ static void any_values_give_a_tidy_report_and_valid_json(void **state)
         void *scene;
         uint64_t seed = round;
         assert_int_equal(scene_set_up(&scene), 0);
+        for (int i = 0; i < 2; i++)
+            recorder_define(
+                ((struct scene *)scene)->recorder,
+                &(struct definition){.kind = DEFINITION_DEVICE,
+                                     .device = {i ? "cpu" : "gpu", HOSTILE, HOSTILE, HOSTILE}});
         for (int i = 0; i < 300; i++)
             add_wild_record(scene, &seed);
         scene_end(scene, 3000);

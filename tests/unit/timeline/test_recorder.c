@@ -101,7 +101,7 @@ static void schemas_name_every_field(void **state)
         sizeof(struct thread_definition),    sizeof(struct track_definition),
         sizeof(struct session_definition),   sizeof(struct unavailable_definition),
         sizeof(struct image_definition),     sizeof(struct trace_definition),
-        sizeof(struct provider_definition)};
+        sizeof(struct provider_definition),  sizeof(struct device_definition)};
     for (size_t kind = 0; kind < DEFINITION_KINDS; kind++) {
         const struct schema *schema = schema_of((enum definition_kind)kind);
         assert_int_equal(schema->field_count * 8, sizes[kind]);
