@@ -6,7 +6,7 @@
 #include "timeline/tape.h"
 
 struct played_track {
-    const struct track_definition *definition; /* NULL if there is none */
+    const struct track_definition *definition; /* a blank one if there is none */
     size_t count;
     struct played_sample first, last;
     int64_t growth, span_ns;
@@ -15,7 +15,8 @@ struct played_track {
 static inline struct played_track played_track(const struct played *played, enum track_scope scope,
                                                const char *name, const char *instance)
 {
-    struct played_track found = {0};
+    static const struct track_definition none = {.source = ""};
+    struct played_track found = {.definition = &none};
     uint32_t id = 0;
     for (size_t i = 0; i < played->definitions.count; i++) {
         const struct definition *each = played->definitions.items[i];
