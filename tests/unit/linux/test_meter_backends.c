@@ -28,6 +28,7 @@ static struct {
     void *state;
     struct device_identity devices[DEVICES_MAX];
     size_t count;
+    struct device_request request;
     struct backend_lack lack;
     struct device_reading reading;
 } rig;
@@ -121,7 +122,8 @@ static size_t begin(const struct device_backend *backend)
 static enum device_state take(size_t index)
 {
     rig.reading = device_reading_unknown();
-    return rig.backend->read(rig.state, index, &(struct device_request){0}, &rig.reading);
+    rig.request.now_ns += NS_PER_S;
+    return rig.backend->read(rig.state, index, &rig.request, &rig.reading);
 }
 
 static void other_devices_are_not_taken_for_these(void **state)
@@ -239,15 +241,15 @@ static void rapl_counts_each_joule_once(void **state)
 {
     (void)state;
     put(ZONE "0/name", "psys");
-    put(ZONE "0/energy_uj", "0");
+    put(ZONE "0/energy_uj", "5555");
     put(ZONE "1/name", "package-0");
     put(ZONE "1/enabled", "0");
-    put(ZONE "1/energy_uj", "900");
+    put(ZONE "1/energy_uj", "800");
     put(ZONE "1/max_energy_range_uj", "1000");
     put(ZONE "1:0/name", "core");
     put(ZONE "1:0/energy_uj", "5");
     put(ZONE "1:1/name", "dram");
-    put(ZONE "1:1/energy_uj", "7");
+    put(ZONE "1:1/energy_uj", "6");
     put(POWERCAP "intel-rapl-mmio:0/name", "package-0");
     put(POWERCAP "intel-rapl-mmio:0/energy_uj", "900");
     assert_int_equal(begin(&rapl_backend), 3);
@@ -256,7 +258,11 @@ static void rapl_counts_each_joule_once(void **state)
     assert_int_equal(rig.devices[2].kind, DEVICE_DRAM);
     assert_string_equal(rig.devices[2].name, "DRAM of package-0");
 
+    put(ZONE "1/energy_uj", "900");
+    put(ZONE "1:1/energy_uj", "7");
     take(0);
+    assert_null(rig.reading.lack);
+    take(0); /* it has stood still for a second */
     assert_int_equal(rig.reading.energy_uj, UNKNOWN);
     assert_non_null(rig.reading.lack);
     take(1);
@@ -318,7 +324,9 @@ static void real_rapl_sample(void **state)
 {
     (void)state;
     put_sample(POWERCAP, "rapl-zones.sysfs");
+    put(ZONE "0/energy_uj", "26963529056"); /* a step earlier */
     assert_int_equal(begin(&rapl_backend), 1);
+    put_sample(POWERCAP, "rapl-zones.sysfs");
     take(0);
     int64_t before_uj = rig.reading.energy_uj;
     assert_int_equal(before_uj, 26963529117);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "formats/meters.h"
 #include "sources/linux/sysfs_value.h"
@@ -12,13 +13,15 @@
 /* AMD's zones have this name too. The colon leaves out intel-rapl-mmio, which repeats them. */
 #define ZONE_PREFIX "intel-rapl:"
 #define ZONES_MAX (4 * (size_t)DEVICES_MAX)
+#define FIRST_STEP_TRIES 20
+#define STILL_LIMIT_NS NS_PER_S
 #define PERMISSION_FIX                                                                             \
     "run as root, or let every user read them until the next boot: "                               \
     "sudo chmod a+r " POWERCAP "/" ZONE_PREFIX "*/energy_uj"
 
 struct zone {
     char folder[SYSFS_FOLDER_SIZE];
-    int64_t range_uj;
+    int64_t range_uj, first_uj, first_read_ns;
     bool has_counted;
 };
 
@@ -95,7 +98,9 @@ static void *open_rapl(struct device_identity devices[DEVICES_MAX], size_t *coun
         snprintf(zone->folder, sizeof zone->folder, POWERCAP "/%.*s", SYSFS_NAME_SIZE, entries[i]);
         if (!identify(entries[i], zone->folder, &devices[*count]))
             continue;
-        if (sysfs_value_number(zone->folder, "energy_uj") == UNKNOWN)
+        zone->first_read_ns = UNKNOWN;
+        zone->first_uj = sysfs_value_number(zone->folder, "energy_uj");
+        if (zone->first_uj == UNKNOWN)
             cause = errno;
         else
             any_readable = true;
@@ -114,9 +119,16 @@ static void *open_rapl(struct device_identity devices[DEVICES_MAX], size_t *coun
 static enum device_state read_rapl(void *state, size_t index, const struct device_request *request,
                                    struct device_reading *reading)
 {
-    (void)request;
     struct zone *zone = (struct zone *)state + index;
     int64_t energy_uj = sysfs_value_number(zone->folder, "energy_uj");
+    if (zone->first_read_ns == UNKNOWN) {
+        zone->first_read_ns = request->now_ns;
+        /* It steps about every millisecond, so it may not have since it was opened. */
+        for (int i = 0; i < FIRST_STEP_TRIES && energy_uj == zone->first_uj; i++) {
+            nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+            energy_uj = sysfs_value_number(zone->folder, "energy_uj");
+        }
+    }
     if (energy_uj == UNKNOWN) {
         if (is_refusal(errno)) {
             reading->lack = "only root may read its energy counter";
@@ -124,12 +136,14 @@ static enum device_state read_rapl(void *state, size_t index, const struct devic
         }
         return sysfs_folder_is_gone(zone->folder) ? DEVICE_LOST : DEVICE_READ;
     }
-    /* A virtual machine may list zones that only ever say 0. */
-    zone->has_counted |= energy_uj > 0;
+    /* A virtual machine may list zones whose counters never move. */
+    if (zone->first_uj == UNKNOWN)
+        zone->first_uj = energy_uj;
+    zone->has_counted |= energy_uj != zone->first_uj;
     if (zone->has_counted) {
         reading->energy_uj = energy_uj;
         reading->energy_range_uj = zone->range_uj;
-    } else {
+    } else if (request->now_ns - zone->first_read_ns >= STILL_LIMIT_NS) {
         reading->lack = "its energy counter does not run";
     }
     return DEVICE_READ;
