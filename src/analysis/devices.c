@@ -202,7 +202,7 @@ struct energy device_energy(const struct device *device, int64_t duration_ns)
         return (struct energy){NAN, false, device->energy_stepped_back};
     double unread_ns = (double)duration_ns - figure->measure.covered_ns;
     return (struct energy){
-        .joules = figure->measure.total * MICRO / (estimated ? NS_PER_S : 1),
+        .joules = figure->measure.total * MICRO / (estimated ? (double)NS_PER_S : 1),
         .estimated = estimated,
         .partial = (!estimated && device->energy_stepped_back) || device->lost_at_ns != UNKNOWN ||
                    unread_ns > (double)(2 * figure->resolution_ns + STARTING_NS),
