@@ -6,6 +6,7 @@
 #include <pdhmsg.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <tlhelp32.h>
 #include <wchar.h>
 
 #define GPU L"luid_0x00000000_0x0000C2F1_phys_0"
@@ -14,11 +15,11 @@
 #define NAME_LENGTH 96
 
 static struct pdh_world {
-    LONGLONG ticks; /* of 100 ns; 0 for the real clock */
-    unsigned user_pid;
+    LONGLONG ticks;    /* of 100 ns; 0 for the real clock */
+    unsigned user_pid; /* 0 until a child with "user" in its name is found */
     bool has_user_ended, is_npu_gone, is_meter_gone, lacks_counters, lacks_memory;
     int extra_processes, open_queries, refused_buffers;
-} pdh_world = {.user_pid = 100};
+} pdh_world;
 
 enum {
     ENGINE,
@@ -121,8 +122,21 @@ PDH_FUNCTION PdhAddEnglishCounterW(PDH_HQUERY handle, LPCWSTR path, DWORD_PTR da
     return (PDH_STATUS)PDH_CSTATUS_NO_OBJECT;
 }
 
+static void look_for_user(void)
+{
+    HANDLE processes = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
+    PROCESSENTRY32W entry = {.dwSize = sizeof entry};
+    for (BOOL more = Process32FirstW(processes, &entry); more;
+         more = Process32NextW(processes, &entry))
+        if (entry.th32ParentProcessID == GetCurrentProcessId() && wcsstr(entry.szExeFile, L"user"))
+            pdh_world.user_pid = entry.th32ProcessID;
+    CloseHandle(processes);
+}
+
 PDH_FUNCTION PdhCollectQueryData(PDH_HQUERY query)
 {
+    if (!pdh_world.user_pid)
+        look_for_user();
     LARGE_INTEGER now, rate;
     QueryPerformanceCounter(&now);
     QueryPerformanceFrequency(&rate);

@@ -7,7 +7,7 @@
 #define BUFFER_MAX_BYTES (64 * 1024 * 1024)
 #define ATTEMPTS_MAX 4
 
-#define CALL(name) __typeof__(name) *name
+#define CALL(name) __typeof__(&(name)) name // NOLINT(bugprone-macro-parentheses)
 #define FIND(query, name) ((query)->name = (__typeof__(name) *)windows_function(L"pdh.dll", #name))
 
 struct pdh_query {

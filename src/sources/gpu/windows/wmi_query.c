@@ -9,7 +9,7 @@
 
 #define PATIENCE_MS 10000
 
-#define CALL(name) __typeof__(name) *name
+#define CALL(name) __typeof__(&(name)) name // NOLINT(bugprone-macro-parentheses)
 #define FIND(wmi, library, name)                                                                   \
     ((wmi)->name = (__typeof__(name) *)windows_function(library, #name))
 
