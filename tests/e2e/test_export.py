@@ -10,7 +10,7 @@ from datetime import datetime
 
 import pytest
 
-from harness import NEW_ORT, inferspy, read_records, record_to
+from harness import INFERSPY, NEW_ORT, inferspy, read_records, record_to
 
 MODEL = '=1+1,"模型".onnx'
 WORK = """
@@ -145,3 +145,18 @@ def test_a_format_is_needed(work, options):
     result = inferspy("export", work.path, *options)
     assert result.returncode == 2
     assert "csv" in result.stderr
+
+
+def test_rows_name_their_device(record, tmp_path):
+    zone = tmp_path / "sys/class/powercap/intel-rapl:0"
+    zone.mkdir(parents=True)
+    (zone / "name").write_text("package-0\n")
+    (zone / "energy_uj").write_text("1000\n")
+    script = f"""cd "$INFERSPY_SYSROOT"; for i in $(seq 600); do
+        echo ${{i}}000 > next; mv next '{zone}/energy_uj'; sleep 0.05
+        "$0" export *.ispy --format csv | grep -q uJ && break; done"""
+    recording = record("sh", "-c", script, INFERSPY, env={"INFERSPY_SYSROOT": str(tmp_path)})
+    rows = csv.DictReader(io.StringIO(inferspy("export", recording.path, "--format", "csv").stdout))
+    for records in [rows, recording.records]:
+        subjects = {row.get("subject") for row in records if row.get("scope") == "device"}
+        assert "CPU package-0 (intel-rapl:0)" in subjects
