@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import INFERSPY, read_report
+from harness import INFERSPY, NEW_ORT, WORKLOADS, read_report
 
 MIB = 1 << 20
 
@@ -186,3 +186,12 @@ def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(record, compile_c, deny_pe
     program = program.rename(program.with_name("Inference.Service.Agent"))
     report = record(program, under=[deny_perf] if denied else []).report
     assert report["target"]["name"] == "Inference.Service.Agent"
+
+
+def test_a_process_that_cannot_be_read_keeps_its_sessions(record, tmp_path):
+    service = [NEW_ORT.python, WORKLOADS / "service.py", "--runs", "5"]
+    done = record(*service, env={"INFERSPY_SYSROOT": str(tmp_path)})
+    assert done.model("convnet.onnx")["inferences"] == 5
+    assert done.report["process"]["rss_bytes"] is None
+    assert done.report["process"]["cpu_seconds"] != 0
+    assert "INFERSPY_SYSROOT" in done.unavailable("some processes")[0]["fix"]

@@ -2,6 +2,7 @@
 #include "sources/process/reading.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -38,6 +39,22 @@ static bool means_gone(int cause)
     return cause == ENOENT || cause == ESRCH;
 }
 
+static bool exists(int32_t pid)
+{
+    return kill(pid, 0) == 0 || errno == EPERM;
+}
+
+static void report_unreadable(struct recorder *recorder, int cause)
+{
+    struct error why;
+    error_set(&why, "their files under /proc cannot be opened: %s", strerror(cause));
+    const char *fix = cause == EMFILE ? "raise the limit of open files (ulimit -n)"
+                      : means_gone(cause)
+                          ? "mount this PID namespace's /proc, also under INFERSPY_SYSROOT"
+                          : "run inferspy as the user that they run as";
+    recorder_unavailable(recorder, "some processes", why.text, fix);
+}
+
 struct process_reader *process_reader_open(const struct source_context *context, int32_t pid)
 {
     struct process_reader *reader = malloc(sizeof *reader);
@@ -53,10 +70,11 @@ struct process_reader *process_reader_open(const struct source_context *context,
     if (reader->statm >= 0)
         reader->stat = kernel_file_open("/proc/%d/stat", pid);
     if (reader->stat < 0) {
-        if (!means_gone(errno))
-            recorder_unavailable(context->recorder, "some processes", strerror(errno),
-                                 errno == EMFILE ? "raise the limit of open files (ulimit -n)"
-                                                 : "run inferspy as the user that they run as");
+        int cause = errno;
+        if (exists(pid)) {
+            report_unreadable(context->recorder, cause);
+            return reader; /* its sessions and threads can still be followed */
+        }
         process_reader_close(reader);
         return NULL;
     }
@@ -144,6 +162,8 @@ static void read_cpu(const struct process_reader *reader, struct process_reading
 enum process_life process_reader_read(struct process_reader *reader, enum reading_parts parts,
                                       struct process_reading *reading)
 {
+    if (reader->stat < 0)
+        return exists(reader->pid) ? PROCESS_ALIVE : PROCESS_GONE;
     if (!read_memory(reader, reading))
         return PROCESS_GONE;
     if (reader->is_zombie)
