@@ -25,7 +25,8 @@ static const struct driver {
 };
 
 /* These have render nodes, but are other backends' (Tegra's is called "drm") or no hardware. */
-static const char *const passed_over[] = {"nvidia", "nv_platform", "drm", "vgem", "faux_driver"};
+static const char *const passed_over[] = {"nvidia", "nv_platform", "drm",
+                                          "vgem",   "faux_driver", "RKNPU"};
 
 struct search {
     struct drm_card *cards;
