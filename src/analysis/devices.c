@@ -176,6 +176,13 @@ struct spread engine_percent(const struct device_part *engine)
                          100);
 }
 
+bool device_share_is_known(const struct device *device)
+{
+    double own_ns = engine_figure(&device->own.busiest)->measure.covered_ns;
+    double whole_ns = engine_figure(&device->whole.busiest)->measure.covered_ns;
+    return !isnan(engine_percent(&device->own.busiest).mean) && 2 * own_ns >= whole_ns;
+}
+
 struct spread device_celsius(const struct device *device)
 {
     struct spread kelvin = measure_spread(&device->temperature.measure, 1e-3);

@@ -64,6 +64,8 @@ const char *throttle_reason_name(size_t reason);
 /* The figure that an engine's utilisation comes from, and that utilisation. */
 const struct figure *engine_figure(const struct device_part *engine);
 struct spread engine_percent(const struct device_part *engine);
+/* False also where the target's share covers under half the time, as when it turns to ROCm. */
+bool device_share_is_known(const struct device *device);
 struct spread device_celsius(const struct device *device);
 /* From its energy counter, where it gives no power. */
 const struct figure *device_power_figure(const struct device *device);

@@ -121,7 +121,7 @@ static void put_identity(struct json *json, const struct device *device)
 
 static void put_device(struct json *json, const struct device *device, int64_t duration_ns)
 {
-    bool is_own = !isnan(engine_percent(&device->own.busiest).mean);
+    bool is_own = device_share_is_known(device);
     const struct device_part *busiest = is_own ? &device->own.busiest : &device->whole.busiest;
     /* An energy meter has only the first. */
     const struct keyed_figure figures[] = {

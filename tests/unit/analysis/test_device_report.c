@@ -142,6 +142,21 @@ static void each_figure_has_its_scope_and_unknown_is_null(void **state)
     assert_at("devices.0.throttled_seconds.thermal", "0.5");
 }
 
+static void a_share_that_ends_early_gives_way_to_the_device(void **state)
+{
+    struct scene *scene = *state;
+    uint32_t gpu = device(scene, "gpu");
+    line(scene, whole(scene, gpu, METRIC_BUSY_TIME), 0, MS * 8 / 10);
+    uint32_t share = track(scene, gpu, METRIC_BUSY_TIME, SCOPE_DEVICE_SHARE, "");
+    for (int64_t ms = 0; ms <= 1000; ms += PERIOD_MS)
+        scene_sample(scene, share, ms, 0);
+    scene_end(scene, 10000);
+
+    report(scene, true);
+    assert_at("devices.0.scope", "device");
+    assert_at("devices.0.utilization_percent.mean", "80");
+}
+
 static void energy_comes_from_the_counter_or_else_from_power(void **state)
 {
     struct scene *scene = *state;
@@ -294,6 +309,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(each_figure_has_its_scope_and_unknown_is_null),
+        SCENE_TEST(a_share_that_ends_early_gives_way_to_the_device),
         SCENE_TEST(energy_comes_from_the_counter_or_else_from_power),
         SCENE_TEST(a_silent_or_lost_device_is_not_filled_in),
         SCENE_TEST(runs_in_flight_share_the_targets_part_and_cpu_sessions_get_none),
