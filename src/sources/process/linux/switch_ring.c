@@ -11,6 +11,7 @@
 
 #include "os/clock.h"
 #include "sources/linux/kernel_file.h"
+#include "sources/linux/perf_ring.h"
 
 /* Every record ends with this, as PERF_SAMPLE_TID and PERF_SAMPLE_TIME ask. */
 struct record_origin {
@@ -93,41 +94,22 @@ void switch_ring_close(struct switch_ring *ring)
     close(ring->descriptor);
 }
 
-static uint64_t head_of(const struct perf_event_mmap_page *control)
-{
-    return __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-}
-
 bool switch_ring_is_filling(const struct switch_ring *ring)
 {
     const struct perf_event_mmap_page *control = ring->mapping;
-    return head_of(control) - control->data_tail > control->data_size / 32;
-}
-
-static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *out,
-                     size_t size)
-{
-    const char *data = (const char *)control + control->data_offset;
-    size_t offset = position & (control->data_size - 1);
-    size_t before_wrap = control->data_size - offset;
-    if (size <= before_wrap) {
-        memcpy(out, data + offset, size);
-        return;
-    }
-    memcpy(out, data + offset, before_wrap);
-    memcpy((char *)out + before_wrap, data, size - before_wrap);
+    return perf_ring_head(control) - control->data_tail > control->data_size / 32;
 }
 
 bool switch_ring_stood_still(struct switch_ring *ring)
 {
     const struct perf_event_mmap_page *control = ring->mapping;
-    uint64_t head = head_of(control);
+    uint64_t head = perf_ring_head(control);
     if (head == ring->seen_head)
         return ring->was_off_cpu;
     ring->seen_head = head;
     struct perf_event_header last;
     const size_t switch_bytes = sizeof last + sizeof(struct record_origin);
-    copy_out(control, head - switch_bytes, &last, sizeof last);
+    perf_ring_copy(control, head - switch_bytes, &last, sizeof last);
     ring->was_off_cpu = last.type == PERF_RECORD_SWITCH && last.size == switch_bytes &&
                         (last.misc & PERF_RECORD_MISC_SWITCH_OUT);
     return false;
@@ -180,24 +162,24 @@ void switch_ring_drain(struct switch_ring *ring, struct source_context *context)
 {
     struct perf_event_mmap_page *control = ring->mapping;
     uint64_t start = control->data_tail;
-    uint64_t head = head_of(control);
+    uint64_t head = perf_ring_head(control);
     struct ring_record record = {0};
     for (uint64_t at = start; at < head; at += record.header.size) {
         struct record_origin origin;
-        copy_out(control, at, &record.header, sizeof record.header);
+        perf_ring_copy(control, at, &record.header, sizeof record.header);
         if (record.header.size < sizeof record.header + sizeof origin)
             break;
         if (record.header.size > sizeof record)
             continue;
-        copy_out(control, at, &record, record.header.size);
+        perf_ring_copy(control, at, &record, record.header.size);
         memcpy(&origin, (char *)&record + record.header.size - sizeof origin, sizeof origin);
         ring->latest_ns = origin.time_ns;
         translate(&record, &origin, context);
     }
-    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+    perf_ring_release(control, head);
 
     /* The kernel owns up to a loss only with its next record, which may be too late to act on. */
-    if (head_of(control) - start + 2 * sizeof record < control->data_size)
+    if (perf_ring_head(control) - start + 2 * sizeof record < control->data_size)
         return;
     context->threads_need_reading = true;
     context->activity.emit(context->activity.context,

@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "sources/linux/perf_ring.h"
 #include "sources/uprobes/linux/runtime_files.h"
 
 #define RING_BYTES ((size_t)128 * 1024)
@@ -92,16 +93,6 @@ void notices_close(struct notices *notices)
     *notices = (struct notices){0};
 }
 
-static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *out,
-                     size_t size)
-{
-    const char *data = (const char *)control + control->data_offset;
-    size_t offset = position & (control->data_size - 1);
-    size_t first = size < control->data_size - offset ? size : control->data_size - offset;
-    memcpy(out, data + offset, first);
-    memcpy((char *)out + first, data, size - first);
-}
-
 /* False for a record that is of no use. */
 static bool understand(const struct ring_record *record, struct notice *notice)
 {
@@ -143,19 +134,19 @@ void notices_read(struct notices *notices)
 {
     for (size_t i = 0; i < notices->rings.count; i++) {
         struct perf_event_mmap_page *control = notices->rings.items[i].mapping;
-        uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+        uint64_t head = perf_ring_head(control);
         struct ring_record record;
         for (uint64_t at = control->data_tail; at < head; at += record.header.size) {
             struct notice notice = {0};
-            copy_out(control, at, &record.header, sizeof record.header);
+            perf_ring_copy(control, at, &record.header, sizeof record.header);
             if (record.header.size > sizeof record)
                 continue;
-            copy_out(control, at, &record, record.header.size);
-            copy_out(control, at + record.header.size - 8, &notice.time_ns, 8);
+            perf_ring_copy(control, at, &record, record.header.size);
+            perf_ring_copy(control, at + record.header.size - 8, &notice.time_ns, 8);
             if (understand(&record, &notice))
                 insert(notices, &notice);
         }
-        __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+        perf_ring_release(control, head);
     }
 }
 
