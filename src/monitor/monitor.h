@@ -13,6 +13,10 @@ struct monitor_options {
     const char *program;  /* the file that is about to be launched; NULL to attach */
     spool_output *output; /* takes each chunk, on a thread of the monitor's */
     void *output_context;
+    /* While this is true, chunks come ten times a second. The sampler asks, so it must not block.
+     * May be NULL. */
+    bool (*is_watched)(void *context);
+    void *watched_context;
     struct source_options sources;
 };
 

@@ -1,0 +1,77 @@
+/* The recording that a server shows, and its status. Any thread may call these. */
+#pragma once
+
+#include "timeline/decoder.h"
+
+#define FEED_DEFAULT_BYTES ((size_t)64 << 20)
+#define FEED_ID_BYTES 32
+#define FEED_TEXT_BYTES 1024
+
+enum feed_mode {
+    FEED_SERVE,
+    FEED_RUN,
+    FEED_VIEW,
+};
+
+enum feed_state {
+    FEED_IDLE,
+    FEED_WAITING,
+    FEED_RECORDING,
+    FEED_STOPPED,
+};
+
+struct feed_options {
+    enum feed_mode mode;
+    bool can_control;
+    const char *playground; /* its endpoint, which is copied; or NULL */
+    size_t max_bytes;       /* of a live recording; 0 for FEED_DEFAULT_BYTES */
+};
+
+/* Text that there is none of is "". */
+struct feed_status {
+    enum feed_mode mode;
+    enum feed_state state;
+    bool can_control;
+    char recording[FEED_ID_BYTES]; /* new for each recording and each server */
+    char title[FEED_TEXT_BYTES], message[FEED_TEXT_BYTES], fix[FEED_TEXT_BYTES];
+    char playground[FEED_TEXT_BYTES];
+    /* On the timeline's clock; UNKNOWN until the first chunk. */
+    int64_t start_ns;   /* what --from and --to count from */
+    int64_t flushed_ns; /* when the newest chunk was packed */
+};
+
+struct feed;
+
+/* Idle, with no recording. Starts no thread. */
+struct feed *feed_create(const struct feed_options *options, struct error *error);
+/* Ends each stream once it has sent what is left, and each wait. Call it before HTTP stops. */
+void feed_close(struct feed *feed);
+/* Call it after HTTP has stopped. Takes NULL. */
+void feed_destroy(struct feed *feed);
+
+/* Drops the recording for an empty one with a new id: FEED_RECORDING, with no message. Call it
+ * before the monitor begins. */
+bool feed_begin(struct feed *feed, const char *title, struct error *error);
+/* A spool_output, whose context is the feed. It never waits for a client. */
+void feed_chunk(void *feed, const uint8_t *chunk, size_t size);
+/* Makes a file the recording, as it is now: FEED_STOPPED, with its name as the title. */
+bool feed_open_file(struct feed *feed, const char *path, struct error *error);
+
+/* The recording stays. A NULL title stays too; a NULL message or fix is none. */
+void feed_set_state(struct feed *feed, enum feed_state state, const char *title,
+                    const char *message, const char *fix);
+void feed_status(struct feed *feed, struct feed_status *status);
+
+/* For monitor_options.is_watched: true while a stream is open, or between the two calls below. */
+bool feed_is_watched(void *feed);
+void feed_watch(struct feed *feed);
+void feed_unwatch(struct feed *feed);
+
+/* Waits for a chunk packed at `time_ns` or later. False at the deadline, or if none will come. */
+bool feed_wait_for(struct feed *feed, int64_t time_ns, int64_t deadline_ns);
+
+/* Decodes what is held of recording `id` (NULL for the current one) into `consumer`, and finishes
+ * the decoder. It may leave out segments that have no bearing on the range, which is on the
+ * timeline's clock: 0 to INT64_MAX is all. It holds no lock meanwhile. `losses` may be NULL. */
+bool feed_replay(struct feed *feed, const char *id, int64_t from_ns, int64_t to_ns,
+                 const struct consumer *consumer, struct losses *losses, struct error *error);
