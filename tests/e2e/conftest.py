@@ -115,6 +115,25 @@ def context_switches(tmp_path_factory):
     return execute(compile_program(probe, HOSTS / "linux" / "perf_allowed.c")).returncode == 0
 
 
+@pytest.fixture(scope="session")
+def browser():
+    """One headless Chromium for all tests."""
+    # The Windows tests are set up without Playwright.
+    from browser_support import launched_browser
+
+    with launched_browser() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """visit(url, **options) gives a Playwright page, as browser_support.visited describes."""
+    from browser_support import visited
+
+    with contextlib.ExitStack() as pages:
+        yield lambda url, **options: pages.enter_context(visited(browser, url, **options))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def wine_server():
     """Ends the prefix that the first Windows program started, if there was one."""
