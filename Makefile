@@ -41,6 +41,7 @@ test:
 	@scripts/setup test
 	@$(call build,ON)
 	ctest --test-dir build --output-on-failure --no-tests=error --timeout 300
+	npm test -s --prefix web
 	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*'
 
 # Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.

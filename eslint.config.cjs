@@ -1,4 +1,4 @@
-// CommonJS, so that NODE_PATH can point at the packages in .deps/eslint.
+// CommonJS, so that NODE_PATH can point at the packages in .deps/web.
 
 const js = require("@eslint/js");
 const globals = require("globals");
@@ -7,5 +7,6 @@ module.exports = [
   { ignores: [".deps/", "build/", "build-*/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.{cjs,mjs}", "web/test/**"], languageOptions: { globals: globals.node } },
+  { files: ["web/src/**"], languageOptions: { globals: globals.browser } },
 ];
