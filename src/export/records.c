@@ -276,6 +276,24 @@ static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
     return write_row(exporter, &row, sample->time_ns);
 }
 
+static bool on_mark(void *context, const struct mark *mark)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, mark->start_ns))
+        return is_writable(exporter);
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "mark",
+                          [COLUMN_NAME] = mark_kind_name(mark->kind),
+                          [COLUMN_SUBJECT] = mark->name,
+                      }};
+    set_id(&row, COLUMN_PID, mark->pid);
+    row_set_known(&row, COLUMN_VALUE, mark->tokens);
+    row_set_known(&row, COLUMN_DURATION, mark->end_ns - mark->start_ns);
+    if (mark->first_output_ns != UNKNOWN)
+        row_set_integer(&row, COLUMN_FIRST_OUTPUT, mark->first_output_ns - mark->start_ns);
+    return write_row(exporter, &row, mark->start_ns);
+}
+
 static bool on_note(void *context, const struct note *note)
 {
     struct exporter *exporter = context;
@@ -311,6 +329,7 @@ bool export_records(const struct export_options *options, struct losses *losses,
         .span = on_span,
         .note = on_note,
         .cpu_sample = on_cpu_sample,
+        .mark = on_mark,
     };
     bool done = recording_file_read(options->recording, &consumer, losses, error) &&
                 range_is_reached(&exporter.range, error) && is_open(&exporter);

@@ -12,6 +12,7 @@
 /* An escape is at most four times as long as its character. */
 #define SHOWN_BYTES (4 * RECORD_TEXT_MAX + 1)
 #define QUOTED_BYTES (2 * SHOWN_BYTES + 4)
+#define CSV_COLUMNS (COLUMN_TEXT + 1)
 
 enum cell_kind {
     CELL_WORD, /* our own, which needs no quotes */
@@ -46,6 +47,7 @@ static const struct {
     [COLUMN_POOL_WAIT] = {"pool_wait_ns", CELL_NUMBER},
     [COLUMN_INPUTS] = {"inputs", CELL_TEXT},
     [COLUMN_TEXT] = {"text", CELL_TEXT},
+    [COLUMN_FIRST_OUTPUT] = {"first_output_ns", CELL_NUMBER},
 };
 
 struct rows {
@@ -129,8 +131,8 @@ struct rows *rows_create(FILE *stream, enum row_format format)
         free(rows);
         return NULL;
     }
-    for (enum column column = 0; format == ROWS_CSV && column < COLUMN_COUNT; column++)
-        fprintf(stream, "%s%c", columns[column].name, column + 1 < COLUMN_COUNT ? ',' : '\n');
+    for (enum column column = 0; format == ROWS_CSV && column < CSV_COLUMNS; column++)
+        fprintf(stream, "%s%c", columns[column].name, column + 1 < CSV_COLUMNS ? ',' : '\n');
     return rows;
 }
 
@@ -161,7 +163,7 @@ static char *put_quoted(struct rows *rows, char *out, const char *text)
 static void write_csv(struct rows *rows, const struct row *row)
 {
     char *out = rows->line;
-    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+    for (enum column column = 0; column < CSV_COLUMNS; column++) {
         const char *cell = row->cells[column];
         if (cell && *cell && columns[column].kind == CELL_TEXT) {
             out = put_quoted(rows, out, cell);
@@ -169,7 +171,7 @@ static void write_csv(struct rows *rows, const struct row *row)
             while (cell && *cell)
                 *out++ = *cell++;
         }
-        *out++ = column + 1 < COLUMN_COUNT ? ',' : '\n';
+        *out++ = column + 1 < CSV_COLUMNS ? ',' : '\n';
     }
     fwrite(rows->line, 1, (size_t)(out - rows->line), rows->stream);
 }

@@ -1,4 +1,4 @@
-/* Writes records as rows of CSV or JSON Lines. Both forms have the same columns. */
+/* Writes records as rows of CSV or JSON Lines. They share nearly all columns. */
 #pragma once
 
 #include <stdio.h>
@@ -34,6 +34,7 @@ enum column {
     COLUMN_POOL_WAIT,
     COLUMN_INPUTS,
     COLUMN_TEXT,
+    COLUMN_FIRST_OUTPUT, /* JSON Lines only */
     COLUMN_COUNT,
 };
 

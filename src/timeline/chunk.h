@@ -30,6 +30,7 @@ enum record_kind {
     RECORD_RETIREMENT,
     RECORD_OPEN_SPANS,
     RECORD_CPU_SAMPLES,
+    RECORD_MARK,
 };
 
 struct chunk_header {

@@ -276,6 +276,13 @@ static void read_note(struct decoder *decoder, struct cursor *in)
         proceed(decoder, decoder->consumer.note(decoder->consumer.context, &note));
 }
 
+static void read_mark(struct decoder *decoder, struct cursor *in)
+{
+    struct mark mark;
+    if (mark_read(in, &mark) && decoder->consumer.mark)
+        proceed(decoder, decoder->consumer.mark(decoder->consumer.context, &mark));
+}
+
 /* False if the record is malformed. */
 static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *in)
 {
@@ -289,6 +296,9 @@ static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *i
         return read_spans(decoder, in, false);
     case RECORD_CPU_SAMPLES:
         return read_cpu_samples(decoder, in);
+    case RECORD_MARK:
+        read_mark(decoder, in);
+        break;
     case RECORD_NOTE:
         read_note(decoder, in);
         break;

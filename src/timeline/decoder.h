@@ -18,9 +18,9 @@ struct entry {
 
 /*
  * What takes the records. Within a chunk the order is: chunk, definitions (by id), samples, CPU
- * samples, spans, notes, retirements. Any function may be NULL. One that returns false is out of
- * memory, or cannot write, and ends the decoding. Values come from a file, so their range cannot be
- * trusted, except that each time lies in [0, 2^62) and a span does not end before it starts.
+ * samples, spans, marks, notes, retirements. Any function may be NULL. One that returns false is
+ * out of memory, or cannot write, and ends the decoding. Values come from a file, so their range
+ * cannot be trusted, except that each time lies in [0, 2^62) and nothing ends before it starts.
  */
 struct consumer {
     void *context;
@@ -36,6 +36,8 @@ struct consumer {
     bool (*note)(void *context, const struct note *note);
     /* Its frames are valid during the call. */
     bool (*cpu_sample)(void *context, const struct cpu_sample *sample);
+    /* Its name is valid during the call. */
+    bool (*mark)(void *context, const struct mark *mark);
 };
 
 /* What a recording lacks. */

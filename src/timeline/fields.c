@@ -87,3 +87,29 @@ bool note_read(struct cursor *in, struct note *note)
     note->text = stored_text_read(in);
     return time_is_valid(note->time_ns) ? !in->failed : cursor_fail(in);
 }
+
+void mark_write(struct buffer *out, const struct mark *mark)
+{
+    buffer_add_signed(out, mark->kind);
+    buffer_add_signed(out, mark->start_ns);
+    buffer_add_signed(out, mark->end_ns);
+    buffer_add_signed(out, mark->pid);
+    buffer_add_signed(out, mark->first_output_ns);
+    buffer_add_signed(out, mark->tokens);
+    stored_text_write(out, mark->name);
+}
+
+bool mark_read(struct cursor *in, struct mark *mark)
+{
+    mark->kind = cursor_signed(in);
+    mark->start_ns = cursor_signed(in);
+    mark->end_ns = cursor_signed(in);
+    mark->pid = cursor_signed(in);
+    mark->first_output_ns = cursor_signed(in);
+    mark->tokens = cursor_signed(in);
+    mark->name = stored_text_read(in);
+    int64_t first_ns = mark->first_output_ns == UNKNOWN ? mark->start_ns : mark->first_output_ns;
+    bool sound = time_is_valid(mark->start_ns) && time_is_valid(mark->end_ns) &&
+                 mark->start_ns <= first_ns && first_ns <= mark->end_ns;
+    return sound ? !in->failed : cursor_fail(in);
+}

@@ -1,4 +1,5 @@
-/* The stored form of text, definitions and notes. Text that is read points into the bytes. */
+/* The stored form of text, definitions, notes and marks. Text that is read points into the bytes.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,3 +16,6 @@ bool definition_read(struct cursor *in, struct definition *definition);
 
 void note_write(struct buffer *out, const struct note *note);
 bool note_read(struct cursor *in, struct note *note);
+
+void mark_write(struct buffer *out, const struct mark *mark);
+bool mark_read(struct cursor *in, struct mark *mark);

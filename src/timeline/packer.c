@@ -400,10 +400,21 @@ static int64_t pack_spans(struct packer *packer, struct batch *batch,
     return orphans;
 }
 
+static void pack_marks(struct packer *packer, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->marks.count; i++) {
+        const struct batch_mark *mark = &batch->marks.items[i];
+        make_room(packer);
+        add_record(packer, RECORD_MARK, batch->field_bytes.bytes + mark->offset, mark->size);
+        include_time(packer, mark->start_ns);
+        include_time(packer, mark->end_ns);
+    }
+}
+
 static void pack_notes(struct packer *packer, const struct batch *batch)
 {
-    static const char *const names[DROPPED_KINDS] = {"definitions", "samples", "spans", "notes",
-                                                     "CPU samples"};
+    static const char *const names[DROPPED_KINDS] = {"definitions", "samples",     "spans",
+                                                     "notes",       "CPU samples", "marks"};
     for (size_t i = 0; i < batch->notes.count; i++) {
         const struct batch_note *note = &batch->notes.items[i];
         make_room(packer);
@@ -441,6 +452,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
     pack_samples(packer, batch);
     pack_cpu_samples(packer, batch);
     batch->dropped[DROPPED_SPANS] += pack_spans(packer, batch, &batch->spans, RECORD_SPANS);
+    pack_marks(packer, batch);
     pack_notes(packer, batch);
     pack_retirements(packer, batch);
     pack_spans(packer, batch, &batch->open_spans, RECORD_OPEN_SPANS);

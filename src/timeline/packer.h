@@ -37,12 +37,18 @@ struct batch_note {
     uint32_t offset, size; /* as for a definition */
 };
 
+struct batch_mark {
+    int64_t start_ns, end_ns;
+    uint32_t offset, size; /* as for a definition */
+};
+
 enum dropped_kind {
     DROPPED_DEFINITIONS,
     DROPPED_SAMPLES,
     DROPPED_SPANS,
     DROPPED_NOTES,
     DROPPED_CPU_SAMPLES,
+    DROPPED_MARKS,
     DROPPED_KINDS,
 };
 
@@ -58,6 +64,7 @@ struct batch {
     ARRAY(struct batch_text) texts;
     ARRAY(struct batch_definition) definitions;
     ARRAY(struct batch_note) notes;
+    ARRAY(struct batch_mark) marks;
     ARRAY(struct batch_retirement) retirements;
     ARRAY(struct cpu_sample) cpu_samples; /* without their frames, which follow in order */
     ARRAY(uint64_t) frames;

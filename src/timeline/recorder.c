@@ -41,7 +41,7 @@ static void batch_clear(struct batch *batch)
 {
     batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
     batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
-    batch->cpu_samples.count = batch->frames.count = 0;
+    batch->cpu_samples.count = batch->frames.count = batch->marks.count = 0;
     buffer_clear(&batch->text_bytes);
     buffer_clear(&batch->field_bytes);
     memset(batch->dropped, 0, sizeof batch->dropped);
@@ -55,6 +55,7 @@ static void batch_free(struct batch *batch)
     free(batch->texts.items);
     free(batch->definitions.items);
     free(batch->notes.items);
+    free(batch->marks.items);
     free(batch->retirements.items);
     free(batch->cpu_samples.items);
     free(batch->frames.items);
@@ -253,6 +254,25 @@ void recorder_note(struct recorder *recorder, const struct note *note)
     added.size = (uint32_t)batch->field_bytes.size - added.offset;
     if (!keep_bytes(&batch->field_bytes, added.offset) || !ARRAY_PUSH(batch->notes, added))
         batch->dropped[DROPPED_NOTES]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
+void recorder_mark(struct recorder *recorder, const struct mark *mark)
+{
+    struct mark clamped = *mark;
+    clamped.start_ns = clamp_time(mark->start_ns);
+    clamped.end_ns = max_i64(clamped.start_ns, clamp_time(mark->end_ns));
+    if (mark->first_output_ns != UNKNOWN)
+        clamped.first_output_ns =
+            min_i64(max_i64(mark->first_output_ns, clamped.start_ns), clamped.end_ns);
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    struct batch_mark added = {clamped.start_ns, clamped.end_ns, (uint32_t)batch->field_bytes.size,
+                               0};
+    mark_write(&batch->field_bytes, &clamped);
+    added.size = (uint32_t)batch->field_bytes.size - added.offset;
+    if (!keep_bytes(&batch->field_bytes, added.offset) || !ARRAY_PUSH(batch->marks, added))
+        batch->dropped[DROPPED_MARKS]++;
     os_mutex_unlock(recorder->mutex);
 }
 

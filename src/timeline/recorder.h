@@ -27,6 +27,7 @@ void recorder_sample(struct recorder *recorder, uint32_t track, int64_t time_ns,
 void recorder_span(struct recorder *recorder, const struct span *span);
 void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample);
 void recorder_note(struct recorder *recorder, const struct note *note);
+void recorder_mark(struct recorder *recorder, const struct mark *mark);
 
 /* Says that `span` is still in flight at its end_ns. It holds for the next chunk alone: if the
  * recording is cut off after that chunk, a reader gives the span as unfinished. */

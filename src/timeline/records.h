@@ -222,3 +222,17 @@ struct note {
     int64_t value;
     const char *text;
 };
+
+enum mark_kind {
+    MARK_CHAT_RESPONSE,
+};
+
+/* A stretch of time that belongs to no session. */
+struct mark {
+    int64_t kind; /* enum mark_kind */
+    int64_t start_ns, end_ns;
+    int64_t pid;             /* of the process that did the work; or UNKNOWN */
+    int64_t first_output_ns; /* a time from start_ns to end_ns; or UNKNOWN */
+    int64_t tokens;          /* or UNKNOWN */
+    const char *name;        /* the model; never a prompt */
+};

@@ -43,6 +43,11 @@ const char *note_kind_name(int64_t kind)
     NAME_AMONG(kind, "dropped", "target_exit", "target_signal", "target_running", "target_gone");
 }
 
+const char *mark_kind_name(int64_t kind)
+{
+    NAME_AMONG(kind, "chat_response");
+}
+
 /* A field's place in its table is its place in the file. */
 #define OFFSET(kind, name)                                                                         \
     (offsetof(struct definition, kind) + offsetof(struct kind##_definition, name))

@@ -34,3 +34,4 @@ const char *span_outcome_name(int64_t outcome);
 const char *span_attribution_name(int64_t attribution);
 const char *span_call_name(int64_t call);
 const char *note_kind_name(int64_t kind);
+const char *mark_kind_name(int64_t kind);
