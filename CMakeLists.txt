@@ -26,6 +26,7 @@ add_compile_definitions(INFERSPY_VERSION="${PROJECT_VERSION}")
 
 include(cmake/layers.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/microhttpd.cmake)
 
 # The hook is loaded into other programs, so it is built before the sanitizers are switched on.
 add_subdirectory(src/hook)
@@ -49,8 +50,10 @@ add_layer(sources USES base os formats timeline hook LIBRARIES ${CMAKE_DL_LIBS} 
 add_layer(monitor USES base os timeline sources)
 add_layer(analysis USES base timeline)
 add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
+add_layer(server USES base os formats timeline sources monitor analysis export
+  LIBRARIES deps::microhttpd deps::yajl)
 
-set(ALL_LAYERS base os formats timeline sources monitor analysis export)
+set(ALL_LAYERS base os formats timeline sources monitor analysis export server)
 layer_sources(cli cli_sources)
 add_executable(inferspy ${cli_sources})
 use_layers(inferspy cli ${ALL_LAYERS})

@@ -2,7 +2,7 @@
 
 if(WIN32)
   # A DLL is imported only if it is called. pdh.dll is loaded at run time, so it is not here.
-  set(OS_LIBRARIES advapi32 shell32 psapi iphlpapi ntdll)
+  set(OS_LIBRARIES advapi32 shell32 psapi iphlpapi ntdll ws2_32)
   include(cmake/library_sources.cmake)
   return()
 endif()
