@@ -14,6 +14,7 @@
 struct json {
     yajl_gen generator;
     FILE *stream;
+    struct buffer *out; /* in place of a stream */
     bool indented;
     size_t used;
     char buffer[BUFFER_BYTES];
@@ -21,7 +22,10 @@ struct json {
 
 static void flush(struct json *json)
 {
-    fwrite(json->buffer, 1, json->used, json->stream);
+    if (json->out)
+        buffer_add(json->out, json->buffer, json->used);
+    else
+        fwrite(json->buffer, 1, json->used, json->stream);
     json->used = 0;
 }
 
@@ -67,6 +71,14 @@ struct json *json_create(FILE *stream, bool indented)
     yajl_gen_config(json->generator, yajl_gen_print_callback, print, json);
     yajl_gen_config(json->generator, yajl_gen_beautify, (int)indented);
     yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
+    return json;
+}
+
+struct json *json_create_in(struct buffer *out, bool indented)
+{
+    struct json *json = json_create(NULL, indented);
+    if (json)
+        json->out = out;
     return json;
 }
 

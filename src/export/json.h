@@ -3,12 +3,14 @@
 
 #include <stdio.h>
 
-#include "base/common.h"
+#include "base/buffer.h"
 
 struct json;
 
 /* NULL when out of memory. Write failures show on `stream`. */
 struct json *json_create(FILE *stream, bool indented);
+/* The same, adding to `out`, where each document is whole after json_end_line(). */
+struct json *json_create_in(struct buffer *out, bool indented);
 void json_destroy(struct json *json);
 
 void json_begin_object(struct json *json, const char *key);

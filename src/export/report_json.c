@@ -448,9 +448,9 @@ static void put_trace(struct json *json, const struct summary *summary)
     json_end_object(json);
 }
 
-bool report_json_write(FILE *stream, const struct summary *summary)
+/* Frees `json`, which may be NULL. */
+static bool put_report(struct json *json, const struct summary *summary)
 {
-    struct json *json = json_create(stream, true);
     if (!json)
         return false;
     json_begin_object(json, NULL);
@@ -483,4 +483,14 @@ bool report_json_write(FILE *stream, const struct summary *summary)
     json_end_line(json);
     json_destroy(json);
     return true;
+}
+
+bool report_json_write(FILE *stream, const struct summary *summary)
+{
+    return put_report(json_create(stream, true), summary);
+}
+
+bool report_json_add(struct buffer *out, const struct summary *summary)
+{
+    return put_report(json_create_in(out, true), summary) && !out->failed;
 }
