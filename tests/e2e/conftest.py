@@ -12,6 +12,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     java-old/, java-new/        onnxruntime.jar
     windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
                                 onnxruntime.dll; wine.py says how to run them
+    llama/, chat-model/         llama.cpp, and a small chat model for it
     library-sources/            the small libraries, to be compiled for Windows
     zig/                        a link to the compiler for Windows on ARM64, in ~/.cache/inferspy/
     stamps/                     which steps of the set-up are done
@@ -27,6 +28,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "host_support", "wine")
 
 import wine  # noqa: E402
+from chat_support import down_chat_url, llama_server, mock_chat_server  # noqa: E402, F401
 from harness import (  # noqa: E402
     HOSTS,
     NEW_ORT,
