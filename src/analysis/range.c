@@ -14,7 +14,7 @@ static int64_t clamp_time(int64_t time_ns)
 static void set_origin(struct range *range, int64_t origin_ns)
 {
     range->origin_ns = clamp_time(origin_ns);
-    range->from_ns = range->origin_ns + range->asked_from_ns;
+    range->from_ns = max_i64(range->origin_ns + range->asked_from_ns, range->kept_from_ns);
     range->to_ns = range->asked_to_ns ? range->origin_ns + range->asked_to_ns : INT64_MAX;
 }
 
@@ -28,8 +28,10 @@ struct range range_make(int64_t from_ns, int64_t to_ns)
 void range_take_chunk(struct range *range, const struct chunk_times *times)
 {
     int64_t end_ns = clamp_time(max_i64(times->last_ns, times->now_ns));
-    if (!range->end_ns && !range->has_origin)
-        set_origin(range, times->first_ns);
+    if (!range->end_ns) {
+        range->kept_from_ns = clamp_time(times->kept_from_ns);
+        set_origin(range, range->has_origin ? range->origin_ns : times->first_ns);
+    }
     if (range->end_ns && end_ns - range->end_ns > LONGEST_SILENCE_NS)
         range->gap_at_ns = end_ns - LONGEST_SILENCE_NS;
     range->gap_at_ns = max_i64(range->gap_at_ns, times->lost_at_ns);
@@ -51,6 +53,11 @@ int64_t range_duration_ns(const struct range *range)
 
 bool range_is_reached(const struct range *range, struct error *error)
 {
+    if (range->to_ns <= range->kept_from_ns)
+        return error_set(error,
+                         "--to %.9g is outside the recording, whose first %.3f s were not kept",
+                         (double)range->asked_to_ns / NS_PER_S,
+                         (double)(range->kept_from_ns - range->origin_ns) / NS_PER_S);
     if (!range->asked_from_ns || range->end_ns > range->from_ns)
         return true;
     return error_set(error, "--from %.9g is outside the recording, which lasts %.3f s",

@@ -456,7 +456,7 @@ static bool put_report(struct json *json, const struct summary *summary)
     json_begin_object(json, NULL);
     json_integer(json, "schema", SCHEMA_VERSION);
     json_bool(json, "complete", summary_is_complete(summary));
-    put_seconds(json, "from_s", (double)summary->range.asked_from_ns);
+    put_seconds(json, "from_s", (double)range_offset_ns(&summary->range));
     put_seconds(json, "duration_s", (double)summary->duration_ns);
     put_recording(json, summary);
     put_target(json, summary);

@@ -38,9 +38,9 @@ static void write_head(struct page *page, const struct summary *summary)
     if (summary->recording.target_pid > 0)
         phrase_add(&phrase, " ", "(pid %" PRId64 ")", summary->recording.target_pid);
     struct quantity whole = format_duration((double)(range->end_ns - range->origin_ns));
-    if (range->asked_from_ns || range->asked_to_ns)
-        phrase_add(&phrase, ", ", "%s to %s of %s", format_moment(range->asked_from_ns).text,
-                   format_moment(range->asked_from_ns + summary->duration_ns).text, whole.text);
+    if (range_offset_ns(range) || range->asked_to_ns)
+        phrase_add(&phrase, ", ", "%s to %s of %s", format_moment(range_offset_ns(range)).text,
+                   format_moment(range_offset_ns(range) + summary->duration_ns).text, whole.text);
     else
         phrase_add(&phrase, ", ", "%s", whole.text);
 

@@ -32,7 +32,7 @@ struct decoder {
     bool started, closed;
     uint32_t next_sequence;
     int64_t unreadable; /* chunks without a sound header, since the last that had one */
-    int64_t previous_now_ns, lost_at_ns, lost_until_ns;
+    int64_t previous_now_ns, lost_at_ns, lost_until_ns, kept_from_ns;
 
     /* Of the chunk being read. */
     size_t sample_count, span_count, cpu_sample_count;
@@ -339,6 +339,7 @@ static bool follow_sequence(struct decoder *decoder, const struct chunk_header *
         bool late = header->flags & CHUNK_FOLLOWS_LOSS || !(header->flags & CHUNK_STARTS_SEGMENT);
         missing = max_i64(decoder->unreadable, late);
         decoder->previous_now_ns = header->since_ns;
+        decoder->kept_from_ns = header->sequence && !missing ? header->since_ns : 0;
     } else if (decoder->closed || missing > INT32_MAX) {
         return false;
     }
@@ -369,6 +370,7 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
     buffer_clear(&decoder->open_spans);
     struct chunk_times times = header->times;
     times.lost_at_ns = decoder->lost_at_ns;
+    times.kept_from_ns = decoder->kept_from_ns;
     if (decoder->consumer.chunk)
         proceed(decoder, decoder->consumer.chunk(decoder->consumer.context, &times));
     struct cursor in = cursor_over(records, header->record_bytes);

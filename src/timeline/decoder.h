@@ -8,6 +8,7 @@ struct chunk_times {
     int64_t first_ns, last_ns; /* the range of its records */
     int64_t now_ns, wall_ns;   /* when it was packed, on both clocks */
     int64_t lost_at_ns;        /* the middle of the latest lost stretch before it; or 0 */
+    int64_t kept_from_ns; /* where a recording begins that has lost its start to a ring; or 0 */
 };
 
 /* A live definition. The pointer is stable until it is retired; its text, until it is replaced. */

@@ -21,6 +21,19 @@ struct recording_file {
     int failure; /* the errno of the first write that failed */
 };
 
+static void make_header(uint8_t header[FILE_HEADER_SIZE])
+{
+    memcpy(header, file_magic, sizeof file_magic);
+    little_endian_store(header + sizeof file_magic, FORMAT_VERSION, 4);
+}
+
+void recording_file_add_header(struct buffer *out)
+{
+    uint8_t header[FILE_HEADER_SIZE];
+    make_header(header);
+    buffer_add(out, header, sizeof header);
+}
+
 bool recording_file_append(struct recording_file *file, const uint8_t *chunk, size_t size,
                            struct error *error)
 {
@@ -47,8 +60,7 @@ struct recording_file *recording_file_create(const char *path, bool overwrite, s
     file->path = path_copy;
     setvbuf(file->stream, NULL, _IONBF, 0);
     uint8_t header[FILE_HEADER_SIZE];
-    memcpy(header, file_magic, sizeof file_magic);
-    little_endian_store(header + sizeof file_magic, FORMAT_VERSION, 4);
+    make_header(header);
     if (recording_file_append(file, header, sizeof header, error))
         return file;
     recording_file_close(file, NULL);
@@ -158,21 +170,22 @@ static bool find_chunk(struct reader *reader, struct chunk_header *header)
     return false;
 }
 
-/* False if the decoder stopped. */
-static bool feed_chunks(struct reader *reader, struct decoder *decoder, size_t *intact_count)
+/* False if the taker stopped. */
+static bool feed_chunks(struct reader *reader, chunk_taker *take, void *context,
+                        size_t *intact_count)
 {
     uint64_t expected = reader->offset; /* where the last chunk said that it ends */
     for (;;) {
         struct chunk_header header;
         bool found = find_chunk(reader, &header);
-        if (reader->offset > expected && !decoder_feed(decoder, NULL, 0))
+        if (reader->offset > expected && !take(context, NULL, 0))
             return false;
         if (!found)
             return true;
         size_t size = CHUNK_HEADER_SIZE + (size_t)header.stored_size;
         bool whole = reader_has(reader, size);
         bool intact = whole && chunk_is_intact(reader_bytes(reader), size, &header);
-        if (whole && !decoder_feed(decoder, reader_bytes(reader), size))
+        if (whole && !take(context, reader_bytes(reader), size))
             return false;
         *intact_count += intact;
         /* Bytes may be missing from a bad chunk, so the next may begin inside it. Looking only one
@@ -183,35 +196,51 @@ static bool feed_chunks(struct reader *reader, struct decoder *decoder, size_t *
     }
 }
 
-static bool read_chunks(struct reader *reader, const struct consumer *consumer,
-                        struct losses *losses, struct error *error)
+static bool fail_as_stopped(const char *path, struct error *error)
 {
-    struct decoder *decoder = decoder_create(consumer);
-    if (!decoder)
-        return error_no_memory(error);
+    return error_set(error, "stopped reading %s: out of memory, or the output failed", path);
+}
+
+static bool read_chunks(struct reader *reader, chunk_taker *take, void *context,
+                        struct error *error)
+{
     size_t intact_count = 0;
-    bool fed = feed_chunks(reader, decoder, &intact_count);
-    bool finished = decoder_finish(decoder, losses);
-    decoder_destroy(decoder);
+    bool fed = feed_chunks(reader, take, context, &intact_count);
     if (!check_reading(reader, error))
         return false;
-    if (!fed || !finished)
-        return error_set(error, "stopped reading %s: out of memory, or the output failed",
-                         reader->path);
+    if (!fed)
+        return fail_as_stopped(reader->path, error);
     return intact_count > 0 ||
            error_set(error,
                      "%s holds no whole chunk: it is damaged, or was cut short in its first second",
                      reader->path);
 }
 
-bool recording_file_read(const char *path, const struct consumer *consumer, struct losses *losses,
-                         struct error *error)
+bool recording_file_read_chunks(const char *path, chunk_taker *take, void *context,
+                                struct error *error)
 {
     struct reader reader = {.stream = os_file_open(path, error), .path = path};
     if (!reader.stream)
         return false;
-    bool read = read_file_header(&reader, error) && read_chunks(&reader, consumer, losses, error);
+    bool read = read_file_header(&reader, error) && read_chunks(&reader, take, context, error);
     fclose(reader.stream);
     buffer_free(&reader.window);
     return read;
+}
+
+static bool decode(void *decoder, const uint8_t *chunk, size_t size)
+{
+    return decoder_feed(decoder, chunk, size);
+}
+
+bool recording_file_read(const char *path, const struct consumer *consumer, struct losses *losses,
+                         struct error *error)
+{
+    struct decoder *decoder = decoder_create(consumer);
+    if (!decoder)
+        return error_no_memory(error);
+    bool read = recording_file_read_chunks(path, decode, decoder, error);
+    bool finished = decoder_finish(decoder, losses);
+    decoder_destroy(decoder);
+    return read && (finished || fail_as_stopped(path, error));
 }
