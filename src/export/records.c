@@ -16,9 +16,10 @@ struct exporter {
     struct chunk_times chunk;
     struct map entries; /* all that are alive, by id */
     struct map tasks;   /* the newest process or thread of each pid and tid */
-    FILE *stream;       /* NULL until the recording reaches the range */
-    struct rows *rows;
-    bool failed;
+    struct buffer *out; /* in place of a stream */
+    FILE *stream;
+    struct rows *rows; /* NULL until the recording reaches the range */
+    bool is_held, failed;
     struct error error;
 };
 
@@ -47,7 +48,8 @@ static bool fail_for_memory(struct exporter *exporter)
 
 static bool is_writable(const struct exporter *exporter)
 {
-    return !exporter->failed && !(exporter->stream && ferror(exporter->stream));
+    return !exporter->failed && !(exporter->stream && ferror(exporter->stream)) &&
+           !(exporter->out && exporter->out->failed);
 }
 
 static int by_id(const void *left, const void *right)
@@ -79,15 +81,20 @@ static bool write_live_definitions(struct exporter *exporter)
 static bool is_open(struct exporter *exporter)
 {
     const struct export_options *options = exporter->options;
-    if (exporter->stream || exporter->failed || !range_is_reached(&exporter->range, NULL))
-        return exporter->stream && !exporter->failed;
-    exporter->stream = options->output
-                           ? os_file_create(options->output, options->overwrite, &exporter->error)
-                           : stdout;
-    exporter->failed = !exporter->stream;
-    if (exporter->failed)
-        return false;
-    exporter->rows = rows_create(exporter->stream, options->format);
+    if (exporter->rows || exporter->failed || exporter->is_held ||
+        !range_is_reached(&exporter->range, NULL))
+        return exporter->rows && !exporter->failed;
+    if (exporter->out) {
+        exporter->rows = rows_create_in(exporter->out);
+    } else {
+        exporter->stream =
+            options->output ? os_file_create(options->output, options->overwrite, &exporter->error)
+                            : stdout;
+        exporter->failed = !exporter->stream;
+        if (exporter->failed)
+            return false;
+        exporter->rows = rows_create(exporter->stream, options->format);
+    }
     return (exporter->rows && write_live_definitions(exporter)) || fail_for_memory(exporter);
 }
 
@@ -309,6 +316,55 @@ static bool on_note(void *context, const struct note *note)
     return write_row(exporter, &row, note->time_ns);
 }
 
+struct consumer exporter_consumer(struct exporter *exporter)
+{
+    return (struct consumer){
+        .context = exporter,
+        .chunk = on_chunk,
+        .define = on_define,
+        .retire = on_retire,
+        .samples = on_samples,
+        .span = on_span,
+        .note = on_note,
+        .cpu_sample = on_cpu_sample,
+        .mark = on_mark,
+    };
+}
+
+static void free_parts(struct exporter *exporter)
+{
+    rows_destroy(exporter->rows);
+    map_free(&exporter->entries);
+    map_free(&exporter->tasks);
+}
+
+struct exporter *exporter_create(struct buffer *out, int64_t from_ns, int64_t to_ns)
+{
+    static const struct export_options json_lines = {.format = ROWS_JSONL};
+    struct exporter *exporter = malloc(sizeof *exporter);
+    if (exporter)
+        *exporter = (struct exporter){
+            .options = &json_lines, .range = range_make(from_ns, to_ns), .out = out};
+    return exporter;
+}
+
+void exporter_hold(struct exporter *exporter, bool is_held)
+{
+    exporter->is_held = is_held;
+}
+
+bool exporter_has_reached_range(const struct exporter *exporter, struct error *error)
+{
+    return range_is_reached(&exporter->range, error);
+}
+
+void exporter_destroy(struct exporter *exporter)
+{
+    if (exporter)
+        free_parts(exporter);
+    free(exporter);
+}
+
 bool export_records(const struct export_options *options, struct losses *losses,
                     struct error *error)
 {
@@ -320,17 +376,7 @@ bool export_records(const struct export_options *options, struct losses *losses,
         .options = options,
         .range = range_make(options->from_ns, options->to_ns),
     };
-    struct consumer consumer = {
-        .context = &exporter,
-        .chunk = on_chunk,
-        .define = on_define,
-        .retire = on_retire,
-        .samples = on_samples,
-        .span = on_span,
-        .note = on_note,
-        .cpu_sample = on_cpu_sample,
-        .mark = on_mark,
-    };
+    struct consumer consumer = exporter_consumer(&exporter);
     bool done = recording_file_read(options->recording, &consumer, losses, error) &&
                 range_is_reached(&exporter.range, error) && is_open(&exporter);
     if (exporter.failed)
@@ -341,8 +387,6 @@ bool export_records(const struct export_options *options, struct losses *losses,
         if (!done && options->output)
             os_file_remove(options->output);
     }
-    rows_destroy(exporter.rows);
-    map_free(&exporter.entries);
-    map_free(&exporter.tasks);
+    free_parts(&exporter);
     return done;
 }

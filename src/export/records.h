@@ -15,3 +15,16 @@ struct export_options {
 /* The output is created only once there is something to write, and is removed after a failure. */
 bool export_records(const struct export_options *options, struct losses *losses,
                     struct error *error);
+
+/* The same lines of JSON, added to a buffer as the caller decodes chunks. */
+struct exporter;
+
+/* NULL when out of memory. */
+struct exporter *exporter_create(struct buffer *out, int64_t from_ns, int64_t to_ns);
+struct consumer exporter_consumer(struct exporter *exporter);
+/* Before the first line: while it is held, records only tell it what is alive. */
+void exporter_hold(struct exporter *exporter, bool is_held);
+/* Otherwise there has been no line, and `error` says why. */
+bool exporter_has_reached_range(const struct exporter *exporter, struct error *error);
+/* Takes NULL. */
+void exporter_destroy(struct exporter *exporter);

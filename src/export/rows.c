@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "export/display.h"
 #include "export/json.h"
+#include "os/clock.h"
 #include "timeline/schema.h"
 
 /* An escape is at most four times as long as its character. */
@@ -95,14 +95,13 @@ void row_set_known(struct row *row, enum column column, int64_t value)
 
 static void set_wall_time(struct row *row, int64_t wall_ns)
 {
-    time_t seconds = (time_t)(wall_ns / NS_PER_S);
-    const struct tm *date = wall_ns >= 0 ? gmtime(&seconds) : NULL;
+    struct os_date date;
     char *out = row->storage[COLUMN_WALL_TIME];
-    row->cells[COLUMN_WALL_TIME] = date ? out : NULL;
-    if (!date)
+    bool is_known = wall_ns >= 0 && os_date_of(wall_ns, &date);
+    row->cells[COLUMN_WALL_TIME] = is_known ? out : NULL;
+    if (!is_known)
         return;
-    const int parts[] = {date->tm_year + 1900, date->tm_mon + 1, date->tm_mday,
-                         date->tm_hour,        date->tm_min,     date->tm_sec};
+    const int parts[] = {date.year, date.month, date.day, date.hour, date.minute, date.second};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         out = put_digits(out, (uint64_t)parts[i], 2);
         *out++ = "--T::."[i];
@@ -134,6 +133,19 @@ struct rows *rows_create(FILE *stream, enum row_format format)
     for (enum column column = 0; format == ROWS_CSV && column < CSV_COLUMNS; column++)
         fprintf(stream, "%s%c", columns[column].name, column + 1 < CSV_COLUMNS ? ',' : '\n');
     return rows;
+}
+
+struct rows *rows_create_in(struct buffer *out)
+{
+    struct rows *rows = malloc(sizeof *rows);
+    if (!rows)
+        return NULL;
+    rows->stream = NULL;
+    rows->json = json_create_in(out, false);
+    if (rows->json)
+        return rows;
+    free(rows);
+    return NULL;
 }
 
 void rows_destroy(struct rows *rows)

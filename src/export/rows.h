@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "timeline/records.h"
 
 enum row_format {
@@ -53,6 +54,8 @@ struct rows;
 
 /* Writes CSV's header. NULL when out of memory. Write failures show on `stream`. */
 struct rows *rows_create(FILE *stream, enum row_format format);
+/* JSON Lines, added to `out`. */
+struct rows *rows_create_in(struct buffer *out);
 void rows_destroy(struct rows *rows);
 void rows_write(struct rows *rows, const struct row *row);
 /* CSV has no columns for definitions, and leaves them out. */

@@ -9,3 +9,10 @@ int64_t os_clock_ns(void);
 int64_t os_wall_clock_ns(void);
 /* CPU time that all of this program's threads have used. */
 int64_t os_own_cpu_ns(void);
+
+struct os_date {
+    int year, month, day, hour, minute, second;
+};
+
+/* The UTC date of a time on the wall clock. Unlike gmtime(), any thread may call it. */
+bool os_date_of(int64_t wall_ns, struct os_date *date);
