@@ -102,12 +102,25 @@ static void sample_own_cost(struct monitor *monitor, int64_t now_ns, int64_t cpu
     recorder_sample(recorder, monitor->late_track, now_ns, monitor->schedule.late_samples);
 }
 
+static bool is_flush_due(const struct monitor *monitor, int64_t now_ns)
+{
+    return now_ns + JOIN_DELAY_NS >= monitor->flush_due_ns;
+}
+
+static bool is_watched(const struct monitor *monitor)
+{
+    const struct monitor_options *options = &monitor->options;
+    return options->is_watched && options->is_watched(options->watched_context);
+}
+
 static void flush(struct monitor *monitor, int64_t now_ns, bool last)
 {
-    sample_own_cost(monitor, now_ns, os_own_cpu_ns());
+    if (last || is_flush_due(monitor, now_ns)) {
+        sample_own_cost(monitor, now_ns, os_own_cpu_ns());
+        monitor->flush_due_ns = now_ns + FLUSH_PERIOD_NS;
+    }
     int64_t wall_ns = os_wall_clock_ns() - (os_clock_ns() - now_ns);
     recorder_flush(monitor->context.recorder, now_ns, wall_ns, last);
-    monitor->flush_due_ns = now_ns + FLUSH_PERIOD_NS;
 }
 
 static void give_tick(struct monitor *monitor, const struct tick *tick)
@@ -146,7 +159,7 @@ static void run_sampler(void *argument)
         if (tick.drain) {
             join_advance(monitor->join,
                          tick.now_ns - JOIN_DELAY_NS - monitor->context.activity_delay_ns);
-            if (tick.now_ns + JOIN_DELAY_NS >= monitor->flush_due_ns ||
+            if (is_flush_due(monitor, tick.now_ns) || is_watched(monitor) ||
                 recorder_is_full(monitor->context.recorder)) {
                 join_checkpoint(monitor->join);
                 flush(monitor, tick.now_ns, false);
