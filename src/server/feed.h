@@ -1,9 +1,11 @@
 /* The recording that a server shows, and its status. Any thread may call these. */
 #pragma once
 
-#include "timeline/decoder.h"
+#include "os/thread.h"
+#include "timeline/ring.h"
 
 #define FEED_DEFAULT_BYTES ((size_t)64 << 20)
+#define FEED_DEFAULT_AGE_NS (30 * (60 * NS_PER_S))
 #define FEED_ID_BYTES 32
 #define FEED_TEXT_BYTES 1024
 
@@ -24,14 +26,17 @@ struct feed_options {
     enum feed_mode mode;
     bool can_control;
     const char *playground; /* its endpoint, which is copied; or NULL */
-    size_t max_bytes;       /* of a live recording; 0 for FEED_DEFAULT_BYTES */
+    /* How much of a live recording is kept; 0 for the defaults. */
+    size_t max_bytes;
+    int64_t max_age_ns;
 };
 
 /* Text that there is none of is "". */
 struct feed_status {
     enum feed_mode mode;
     enum feed_state state;
-    bool can_control;
+    bool can_control, is_closed;
+    uint64_t revision;             /* grows with each change that a client is told of */
     char recording[FEED_ID_BYTES]; /* new for each recording and each server */
     char title[FEED_TEXT_BYTES], message[FEED_TEXT_BYTES], fix[FEED_TEXT_BYTES];
     char playground[FEED_TEXT_BYTES];
@@ -75,3 +80,32 @@ bool feed_wait_for(struct feed *feed, int64_t time_ns, int64_t deadline_ns);
  * timeline's clock: 0 to INT64_MAX is all. It holds no lock meanwhile. `losses` may be NULL. */
 bool feed_replay(struct feed *feed, const char *id, int64_t from_ns, int64_t to_ns,
                  const struct consumer *consumer, struct losses *losses, struct error *error);
+
+/* Following a recording as it grows. Each reader keeps its own place, so a slow one holds nothing
+ * up: it finds that its place has gone. */
+
+struct feed_place {
+    char recording[FEED_ID_BYTES];
+    uint64_t position; /* in that recording's ring */
+};
+
+/* Where the current recording's chunks lie. Its id is "" if there is none. */
+struct feed_extent {
+    struct feed_place start;
+    uint64_t newest_segment, end;
+};
+
+void feed_extent(struct feed *feed, struct feed_extent *extent);
+/* Moves a place to just after that chunk. False if that is not held, or its recording has gone. */
+bool feed_find_after(struct feed *feed, uint32_t sequence, struct feed_place *place);
+/* Adds up to `most` chunks, and moves the place past them. False if the place has gone, or when out
+ * of memory. */
+bool feed_take(struct feed *feed, struct feed_place *place, size_t most,
+               struct ring_excerpt *excerpt);
+/* Adds all that is held, and gives its id: "" if there is none. False when out of memory. */
+bool feed_take_all(struct feed *feed, char id[FEED_ID_BYTES], struct ring_excerpt *excerpt);
+
+/* Until it is unsubscribed, `event` is signalled at each chunk and each change of status, and the
+ * feed is watched. False when out of memory. */
+bool feed_subscribe(struct feed *feed, struct os_event *event);
+void feed_unsubscribe(struct feed *feed, struct os_event *event);
