@@ -54,7 +54,7 @@ static bool is_watched(void *context, int32_t pid, int32_t parent_pid)
     return feed->has_started && find(feed, pid) != NULL;
 }
 
-void feed_watch(struct feed *feed, int32_t pid)
+void etw_feed_watch(struct feed *feed, int32_t pid)
 {
     struct watched *process = find(feed, pid);
     if (!process) {
@@ -70,7 +70,7 @@ void feed_watch(struct feed *feed, int32_t pid)
     process->is_alive = true;
 }
 
-void feed_unwatch(struct feed *feed, int32_t pid, int64_t now_ns)
+void etw_feed_unwatch(struct feed *feed, int32_t pid, int64_t now_ns)
 {
     struct watched *process = find(feed, pid);
     if (!process || !process->is_alive)
@@ -156,7 +156,7 @@ static void preview(void *context, const struct etw_event *event)
         return;
     if (!find(feed, event->pid) && !map_get(&feed->strangers, (uint64_t)event->pid)) {
         if (feed->adopt(feed->adopt_context, event->pid))
-            feed_watch(feed, event->pid);
+            etw_feed_watch(feed, event->pid);
         else
             map_put(&feed->strangers, (uint64_t)event->pid, feed);
     }
@@ -196,18 +196,19 @@ static int64_t look_ahead(struct feed *feed, struct event_queue *queue, int64_t 
     return feed->held_until_ns ? 0 : complete_ns;
 }
 
-void feed_adopt_with(struct feed *feed, bool (*adopt)(void *context, int32_t pid), void *context)
+void etw_feed_adopt_with(struct feed *feed, bool (*adopt)(void *context, int32_t pid),
+                         void *context)
 {
     feed->adopt = adopt;
     feed->adopt_context = context;
 }
 
-void feed_hold(struct feed *feed)
+void etw_feed_hold(struct feed *feed)
 {
     feed->held_until_ns = INT64_MAX;
 }
 
-void feed_await_replays(struct feed *feed, const int32_t *pids, size_t count, int64_t now_ns)
+void etw_feed_await_replays(struct feed *feed, const int32_t *pids, size_t count, int64_t now_ns)
 {
     for (size_t i = 0; i < count; i++)
         if (find(feed, pids[i]))
@@ -216,12 +217,12 @@ void feed_await_replays(struct feed *feed, const int32_t *pids, size_t count, in
         feed->held_until_ns = now_ns + REPLAY_PATIENCE_NS;
 }
 
-bool feed_saw_runtime(const struct feed *feed)
+bool etw_feed_saw_runtime(const struct feed *feed)
 {
     return feed->saw_runtime;
 }
 
-void feed_advance(struct feed *feed, struct event_queue *queue, const struct tick *tick)
+void etw_feed_advance(struct feed *feed, struct event_queue *queue, const struct tick *tick)
 {
     struct etw_loss loss;
     int64_t until_ns = look_ahead(feed, queue, event_queue_collect(queue, &loss), tick->now_ns);
@@ -254,7 +255,7 @@ void feed_advance(struct feed *feed, struct event_queue *queue, const struct tic
     }
 }
 
-bool feed_begin(struct feed *feed, const struct etw_request *request, int64_t ticks_per_s)
+bool etw_feed_begin(struct feed *feed, const struct etw_request *request, int64_t ticks_per_s)
 {
     feed->kernel = kernel_events_create(
         feed->context, &(struct kernel_events_options){
@@ -268,7 +269,7 @@ bool feed_begin(struct feed *feed, const struct etw_request *request, int64_t ti
     return true;
 }
 
-struct feed *feed_create(struct source_context *context)
+struct feed *etw_feed_create(struct source_context *context)
 {
     struct feed *feed = calloc(1, sizeof *feed);
     if (feed)
@@ -276,7 +277,7 @@ struct feed *feed_create(struct source_context *context)
     return feed;
 }
 
-void feed_destroy(struct feed *feed)
+void etw_feed_destroy(struct feed *feed)
 {
     if (!feed)
         return;

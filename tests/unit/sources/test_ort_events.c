@@ -336,15 +336,15 @@ static void a_feed_orders_filters_bounds_and_waits(void **state)
     (void)state;
     begin(false);
     struct event_queue *queue = event_queue_create(1000);
-    struct feed *feed = feed_create(&scene.context);
-    assert_true(feed_begin(feed, &(struct etw_request){0}, 10000000));
+    struct feed *feed = etw_feed_create(&scene.context);
+    assert_true(etw_feed_begin(feed, &(struct etw_request){0}, 10000000));
     act(ACTIVITY_PROCESS_START, 0, 0);
-    feed_watch(feed, PID);
-    feed_unwatch(feed, PID, START_NS + 50 * MS);
+    etw_feed_watch(feed, PID);
+    etw_feed_unwatch(feed, PID, START_NS + 50 * MS);
     push(queue, PID, 30, "EvaluationStop");
     push(queue, PID + 1, 10, "EvaluationStart");
     event_queue_complete(queue, START_NS + 15 * MS);
-    feed_advance(feed, queue, &(struct tick){.now_ns = START_NS + NS_PER_S, .drain = true});
+    etw_feed_advance(feed, queue, &(struct tick){.now_ns = START_NS + NS_PER_S, .drain = true});
     assert_int_equal(scene.context.activity_delay_ns, 985 * MS);
     assert_false(scene.context.sessions_without_hook);
 
@@ -353,9 +353,10 @@ static void a_feed_orders_filters_bounds_and_waits(void **state)
         push(queue, PID, 60, "EvaluationStart"); /* another process, with the same pid */
     event_queue_lose(queue, &(struct etw_loss){.events = 3});
     scene.now_ns = START_NS + 2 * NS_PER_S;
-    feed_advance(feed, queue, &(struct tick){.now_ns = scene.now_ns, .drain = true, .last = true});
+    etw_feed_advance(feed, queue,
+                     &(struct tick){.now_ns = scene.now_ns, .drain = true, .last = true});
     assert_true(scene.context.sessions_without_hook);
-    feed_destroy(feed);
+    etw_feed_destroy(feed);
     event_queue_destroy(queue);
     finish();
     assert_int_equal(scene.played.spans.count, 1);

@@ -49,7 +49,7 @@ static void begin_feed(struct state *state)
     QueryPerformanceFrequency(&frequency);
     if (trace->session) {
         context->has_switches = etw_session_has_switches(trace->session);
-        state->is_feeding = feed_begin(state->feed, &trace->request, frequency.QuadPart);
+        state->is_feeding = etw_feed_begin(state->feed, &trace->request, frequency.QuadPart);
         context->has_switches &= state->is_feeding;
         if (context->has_switches)
             context->thread_source = "ETW context switches";
@@ -89,7 +89,7 @@ static bool start_for_running(struct state *state, struct error *error)
     struct etw_trace *trace = state->trace;
     const struct source_options *options = &state->context->options;
     state->was_tried = true;
-    feed_adopt_with(state->feed, adopt, state);
+    etw_feed_adopt_with(state->feed, adopt, state);
     if (!options->waiter) {
         if (!etw_trace_request_sessions(trace, options, error))
             return false;
@@ -124,7 +124,7 @@ static void begin_rundown(struct state *state)
             state->rundown.provider = request->providers[i];
     state->helper = os_thread_start("etw rundown", ask_for_rundown, state);
     if (state->helper)
-        feed_hold(state->feed);
+        etw_feed_hold(state->feed);
     else
         error_set(&state->rundown.why_not, "the thread that asks for them could not start");
 }
@@ -132,7 +132,7 @@ static void begin_rundown(struct state *state)
 static void end_rundown(struct state *state, int64_t now_ns)
 {
     const struct rundown *rundown = &state->rundown;
-    feed_await_replays(state->feed, rundown->pids.items, rundown->pids.count, now_ns);
+    etw_feed_await_replays(state->feed, rundown->pids.items, rundown->pids.count, now_ns);
     if (rundown->why_not.text[0])
         recorder_unavailable(state->context->recorder, "names of older sessions",
                              rundown->why_not.text,
@@ -152,7 +152,7 @@ static void explain_sessions(const struct state *state)
                                   : "for each inference's CPU time, add --etw as administrator");
     else if (is_attaching(state))
         recorder_unavailable(context->recorder, WHAT_SESSIONS,
-                             state->rundown.may_have_runtime || feed_saw_runtime(state->feed)
+                             state->rundown.may_have_runtime || etw_feed_saw_runtime(state->feed)
                                  ? "ONNX Runtime told of none: the program used no session, or has "
                                    "turned the runtime's telemetry off"
                                  : NO_RUNTIME,
@@ -192,7 +192,7 @@ static void sample(void *opaque, const struct tick *tick)
         return;
     if (tick->last)
         etw_trace_stop(state->trace);
-    feed_advance(state->feed, state->trace->queue, tick);
+    etw_feed_advance(state->feed, state->trace->queue, tick);
     if (tick->last)
         explain_sessions(state);
 }
@@ -202,7 +202,7 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     struct state *state = opaque;
     if (!state->has_ticked)
         controller_outlast_interrupts();
-    feed_watch(state->feed, pid);
+    etw_feed_watch(state->feed, pid);
     if (!is_attaching(state) || state->has_ticked)
         return;
     if (!state->is_feeding)
@@ -215,7 +215,7 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
 static void unwatch(void *opaque, int32_t pid)
 {
     struct state *state = opaque;
-    feed_unwatch(state->feed, pid, os_clock_ns());
+    etw_feed_unwatch(state->feed, pid, os_clock_ns());
 }
 
 static void close_source(void *opaque)
@@ -225,7 +225,7 @@ static void close_source(void *opaque)
         return;
     os_thread_join(state->helper);
     etw_trace_destroy(state->trace);
-    feed_destroy(state->feed);
+    etw_feed_destroy(state->feed);
     free(state->rundown.pids.items);
     free(state);
 }
@@ -245,7 +245,7 @@ static void *open_source(struct source_context *context, struct error *error)
     controller_stop_stale_sessions();
     struct state *state = calloc(1, sizeof *state);
     if (!state || !(state->trace = waiter ? waiter_take_trace(waiter) : etw_trace_create()) ||
-        !(state->feed = feed_create(context))) {
+        !(state->feed = etw_feed_create(context))) {
         error_no_memory(error);
     } else {
         state->context = context;
