@@ -22,6 +22,8 @@ install(FILES packaging/inferspy.wprp packaging/windows/README.txt DESTINATION .
 install(FILES "${SOURCE_PACKAGES}/lz4/lib/LICENSE" DESTINATION licences RENAME lz4.txt)
 install(FILES "${SOURCE_PACKAGES}/xxhash/LICENSE" DESTINATION licences RENAME xxhash.txt)
 install(FILES "${SOURCE_PACKAGES}/yajl/COPYING" DESTINATION licences RENAME yajl.txt)
+install(FILES "${MICROHTTPD_SOURCE}/debian/copyright" DESTINATION licences RENAME libmicrohttpd.txt)
+install(FILES "${MICROHTTPD_SOURCE}/COPYING" DESTINATION licences RENAME lgpl.txt)
 install(FILES "${runtime_licence}" DESTINATION licences RENAME mingw-w64.txt)
 
 string(REPLACE AMD64 x64 architecture ${CMAKE_SYSTEM_PROCESSOR})

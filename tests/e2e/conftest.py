@@ -14,6 +14,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
                                 onnxruntime.dll; wine.py says how to run them
     llama/, chat-model/         llama.cpp, and a small chat model for it
     library-sources/            the small libraries, to be compiled for Windows
+    microhttpd/                 the HTTP server's source, compiled for every platform
     zig/                        a link to the compiler for Windows on ARM64, in ~/.cache/inferspy/
     stamps/                     which steps of the set-up are done
 """
@@ -25,12 +26,13 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "host_support", "wine")
+pytest.register_assert_rewrite("harness", "host_support", "server_support", "wine")
 
 import wine  # noqa: E402
 from chat_support import down_chat_url, llama_server, mock_chat_server  # noqa: E402, F401
 from harness import (  # noqa: E402
     HOSTS,
+    INFERSPY,
     NEW_ORT,
     OLD_ORT,
     compile_program,
@@ -39,6 +41,7 @@ from harness import (  # noqa: E402
     record_to,
 )
 from host_support import build_host, build_windows_host  # noqa: E402
+from server_support import ANY_PORT, serving  # noqa: E402
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -182,3 +185,12 @@ def windows_host(windows_ort, tmp_path_factory):
     """windows_host(language): as `host`, for Windows. build_windows_host has the languages."""
     base = tmp_path_factory.getbasetemp()
     return lambda language: build_windows_host(language, windows_ort, base)
+
+
+@pytest.fixture
+def serve():
+    """serve("view", path) gives a server_support.Server on a free port, ended with the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda command, *words, **options: stack.enter_context(
+            serving(INFERSPY, command, *ANY_PORT, *words, **options)
+        )
