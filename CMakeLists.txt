@@ -50,6 +50,7 @@ add_layer(sources USES base os formats timeline hook LIBRARIES ${CMAKE_DL_LIBS} 
 add_layer(monitor USES base os timeline sources)
 add_layer(analysis USES base timeline)
 add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
+include(cmake/dashboard.cmake)
 add_layer(server USES base os formats timeline sources monitor analysis export
   LIBRARIES deps::microhttpd deps::yajl)
 
