@@ -7,7 +7,7 @@
 
 static const struct command *const commands[] = {
     &run_command,    &attach_command, &next_command,   &report_command,
-    &export_command, &import_command, &doctor_command,
+    &view_command, &export_command, &import_command, &doctor_command,
 };
 
 static void print_help(FILE *stream)

@@ -22,3 +22,4 @@ bool os_program_folder(char *out, size_t capacity, struct error *error);
  * lasts until the same thread asks for another. */
 const char *os_environment_get(const char *name);
 bool os_environment_set(const char *name, const char *value, struct error *error);
+void os_environment_remove(const char *name);

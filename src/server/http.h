@@ -32,7 +32,7 @@ struct http_route {
 struct http_server *http_create(const struct guard *guard);
 /* Copies the routes. Call it before http_start(). False when out of memory. */
 bool http_add_routes(struct http_server *server, const struct http_route *routes, size_t count);
-/* Takes the listening socket over if it succeeds. Its threads take no signals. */
+/* Takes the listening socket over. Its threads take no signals. */
 bool http_start(struct http_server *server, intptr_t listener, struct error *error);
 /* Gives answers that are under way a moment to end, cuts the rest, and waits for every handler
  * and stream to return. Takes NULL. */
@@ -80,6 +80,6 @@ struct http_stream {
     void *context;
 };
 
-/* The status is 200, and the headers are sent before `next` is first called. */
+/* The status is 200. */
 void http_reply_stream(struct http_request *request, const char *type,
                        const struct http_stream *stream);

@@ -53,3 +53,8 @@ bool os_environment_set(const char *name, const char *value, struct error *error
     return setenv(name, value, 1) == 0 ||
            error_set(error, "cannot set %s: %s", name, strerror(errno));
 }
+
+void os_environment_remove(const char *name)
+{
+    unsetenv(name);
+}

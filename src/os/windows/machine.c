@@ -92,3 +92,9 @@ bool os_environment_set(const char *name, const char *value, struct error *error
     free(wide_value);
     return set || error_set(error, "cannot set %s", name);
 }
+
+void os_environment_remove(const char *name)
+{
+    /* The C library takes an empty value for none. */
+    os_environment_set(name, "", NULL);
+}

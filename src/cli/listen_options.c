@@ -1,0 +1,79 @@
+#include "cli/listen_options.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/machine.h"
+
+#define TOKEN_VARIABLE "INFERSPY_TOKEN"
+
+static bool read_address(const char *address, struct server_options *options, struct error *error)
+{
+    char host[GUARD_HOST_BYTES] = "";
+    const char *port = address;
+    bool is_port = !address[strspn(address, "0123456789")];
+    if (!address[0] || (!is_port && !guard_split_address(address, host, &port)))
+        return error_set(error, "--listen takes HOST:PORT, [IPV6]:PORT, HOST or PORT, not '%s'",
+                         address);
+    if (host[0])
+        text_copy(options->host, sizeof options->host, host);
+    if (!port)
+        return true;
+    options->port_may_change = false;
+    return cli_whole_number("the port of --listen", port, 0, 65535, &options->port, error);
+}
+
+static bool take_token(const char *token, const char *origin, struct server_options *options,
+                       struct error *error)
+{
+    struct error cause;
+    if (!guard_check_token(token, &cause))
+        return error_set(error, "%s does not hold a token: %s", origin, cause.text);
+    text_copy(options->token, sizeof options->token, token);
+    return true;
+}
+
+static bool read_token_file(const char *path, struct server_options *options, struct error *error)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    char text[2 * GUARD_TOKEN_BYTES];
+    FILE *file = os_file_open(path, error);
+    if (!file)
+        return false;
+    size_t size = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    if (memchr(text, 0, size))
+        return error_set(error, "%s does not hold a token: save it as ASCII or UTF-8 text", path);
+    while (size && strchr(" \t\r\n", text[size - 1]))
+        size--;
+    text[size] = '\0';
+    size_t skipped = text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    return take_token(text + skipped, path, options, error);
+}
+
+bool listen_options_read(const struct listen_words *words, bool port_may_change,
+                         struct server_options *options, struct error *error)
+{
+    *options = (struct server_options){
+        .host = SERVER_DEFAULT_HOST,
+        .port = SERVER_DEFAULT_PORT,
+        .port_may_change = port_may_change,
+    };
+    if (words->listen && !read_address(words->listen, options, error))
+        return false;
+    const char *token = os_environment_get(TOKEN_VARIABLE);
+    bool read = words->token_file
+                    ? read_token_file(words->token_file, options, error)
+                    : !token || !*token || take_token(token, TOKEN_VARIABLE, options, error);
+    os_environment_remove(TOKEN_VARIABLE);
+    return read;
+}
+
+void listen_announce(const struct server *server)
+{
+    if (!server_is_loopback(server))
+        cli_say("Other machines can reach this server. They need the token, and nothing is "
+                "encrypted.");
+    cli_say("Dashboard: %s", server_url(server));
+}
