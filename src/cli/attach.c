@@ -20,7 +20,8 @@ static int attach_main(char **words)
         return cli_wrong_use(&attach_command, "attach needs one process id, name or path");
 
     if (attachment_open(&attachment, &error) &&
-        targets_find(&attachment.targets, words[0], all != NULL, &error))
+        targets_find(&attachment.targets,
+                     &(struct target_wish){.text = words[0], .all = all != NULL}, &error))
         status = attachment_record(&attachment, UNKNOWN);
     else
         status = cli_fail("%s", error.text);

@@ -4,13 +4,11 @@
 
 #include "cli/screen.h"
 #include "export/live_table.h"
-#include "export/page.h"
-#include "export/units.h"
 #include "os/clock.h"
 #include "os/thread.h"
+#include "server/target_phrases.h"
 
 #define LONGEST_DURATION_S 1e9
-#define TARGETS_NAMED 5
 /* The first looks come sooner, so that what is unavailable is said at once. */
 #define FIRST_PAUSE_NS (20 * NS_PER_MS)
 #define PAUSE_NS NS_PER_S
@@ -44,30 +42,15 @@ bool attachment_open(struct attachment *attachment, struct error *error)
     return attachment->capture != NULL;
 }
 
-static struct phrase list_targets(const struct target *targets, size_t count)
-{
-    struct phrase list = {0};
-    for (size_t i = 0; i < count && i < TARGETS_NAMED; i++)
-        phrase_add(&list, ", ", "%s", targets[i].label);
-    if (count > TARGETS_NAMED)
-        phrase_add(&list, " ", "and %zu more", count - TARGETS_NAMED);
-    return list;
-}
-
 static void announce(const struct targets *targets, struct phrase *title)
 {
-    size_t descendants = targets->descendants.count;
-    *title = list_targets(targets->chosen.items, targets->chosen.count);
-    if (descendants)
-        phrase_add(title, ", ", "with %zu descendant%s", descendants, plural((double)descendants));
+    *title = target_phrases_title(targets);
     cli_say("Attached to %s. Ctrl-C stops.", title->text);
     if (targets->others.count)
-        cli_say("Also matching: %s. Give a pid to pick one, or --all to take all.",
-                list_targets(targets->others.items, targets->others.count).text);
-    if (targets->refused == 1)
-        cli_say("Left out: %s", targets->refusal.text);
-    else if (targets->refused)
-        cli_say("Left out %zu processes; the first: %s", targets->refused, targets->refusal.text);
+        cli_say("%s Give a pid to pick one, or --all to take all.",
+                target_phrases_others(targets).text);
+    if (targets->refused)
+        cli_say("%s", target_phrases_left_out(targets).text);
 }
 
 static void tell_problem(const struct attachment *attachment, struct display *display)
@@ -122,17 +105,6 @@ static void wait_for_stop(const struct attachment *attachment, struct display *d
     screen_hide(&display->screen);
 }
 
-static struct note ending_note(struct os_process *process, struct os_ending *ending)
-{
-    if (process && !os_process_has_ended(process))
-        return (struct note){.kind = NOTE_TARGET_RUNNING, .text = ""};
-    if (!process || !os_process_ending(process, ending))
-        return (struct note){.kind = NOTE_TARGET_GONE, .text = ""};
-    return (struct note){.kind = ending->signal ? NOTE_TARGET_SIGNAL : NOTE_TARGET_EXIT,
-                         .value = ending->signal ? ending->signal : ending->code,
-                         .text = ending->signal_name};
-}
-
 int attachment_record(struct attachment *attachment, int64_t start_ns)
 {
     const struct targets *targets = &attachment->targets;
@@ -150,7 +122,7 @@ int attachment_record(struct attachment *attachment, int64_t start_ns)
     announce(targets, &display.title);
     wait_for_stop(attachment, &display);
     struct os_ending ending;
-    struct note note = ending_note(targets->chosen.items[0].process, &ending);
+    struct note note = targets_ending(targets, &ending);
     monitor_stop(monitor, &note);
     monitor_destroy(monitor);
 

@@ -180,8 +180,8 @@ static bool name_near_misses(const struct target_query *query, const struct cens
         snprintf(list + length, sizeof list - length, "%s%s (pid %d)%s",
                  i ? ", " : "; did you mean ", name, (int)misses[i].pid, i + 1 < count ? "" : "?");
     }
-    return error_set(error, "no process %s '%.300s'%s", query->real_path ? "runs" : "is named",
-                     query->text, list);
+    return error_set(error, "no process %s '%.300s'%s",
+                     target_is_path(query->text) ? "runs" : "is named", query->text, list);
 }
 
 static bool choose_among(struct targets *targets, struct census *census, const size_t *matches,
@@ -204,34 +204,35 @@ static bool choose_among(struct targets *targets, struct census *census, const s
                                  : error_set(error, "%s", targets->refusal.text);
 }
 
-static bool find_by_text(struct targets *targets, struct census *census, const char *text, bool all,
-                         struct error *error)
+static bool find_by_text(struct targets *targets, struct census *census,
+                         const struct target_wish *wish, struct error *error)
 {
     char real[OS_PATH_BYTES];
-    struct target_query query = {.text = text};
-    if (target_is_path(text))
-        query.real_path = os_real_path(NULL, text, real) ? real : text;
+    struct target_query query = {.text = wish->text};
+    bool is_path = target_is_path(wish->text);
+    if (is_path && !wish->is_remote)
+        query.real_path = os_real_path(NULL, wish->text, real) ? real : wish->text;
     for (size_t i = 0; i < census->all.count; i++)
-        describe(census, &census->all.items[i], query.real_path != NULL);
+        describe(census, &census->all.items[i], is_path);
     size_t *matches = calloc(census->all.count + 1, sizeof *matches);
     if (!matches || census->out_of_memory) {
         free(matches);
         return error_no_memory(error);
     }
     size_t count = targets_match(&query, census->all.items, census->all.count, matches);
-    bool found = count ? choose_among(targets, census, matches, count, all, error)
+    bool found = count ? choose_among(targets, census, matches, count, wish->all, error)
                        : name_near_misses(&query, census, error);
     free(matches);
     return found;
 }
 
-bool targets_find(struct targets *targets, const char *text, bool all, struct error *error)
+bool targets_find(struct targets *targets, const struct target_wish *wish, struct error *error)
 {
+    const char *text = wish->text;
     int64_t pid = target_pid(text);
     if (pid == UNKNOWN) {
         struct census census = {0};
-        bool found =
-            census_take(&census, error) && find_by_text(targets, &census, text, all, error);
+        bool found = census_take(&census, error) && find_by_text(targets, &census, wish, error);
         census_free(&census);
         return found;
     }
@@ -259,4 +260,61 @@ void targets_free(struct targets *targets)
     free(targets->others.items);
     free(targets->pids.items);
     *targets = (struct targets){0};
+}
+
+static bool has_ended(const struct target *target)
+{
+    return !target->process || os_process_has_ended(target->process);
+}
+
+static bool runs_among(const struct target *targets, size_t count, int32_t pid)
+{
+    for (size_t i = 0; i < count; i++)
+        if (targets[i].pid == pid)
+            return !has_ended(&targets[i]);
+    return false;
+}
+
+bool targets_include(const struct targets *targets, int32_t pid)
+{
+    return runs_among(targets->chosen.items, targets->chosen.count, pid) ||
+           runs_among(targets->descendants.items, targets->descendants.count, pid);
+}
+
+bool targets_have_ended(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->chosen.count; i++)
+        if (!has_ended(&targets->chosen.items[i]))
+            return false;
+    return true;
+}
+
+struct note targets_ending(const struct targets *targets, struct os_ending *ending)
+{
+    const struct target *first = &targets->chosen.items[0];
+    if (!has_ended(first))
+        return (struct note){.kind = NOTE_TARGET_RUNNING, .text = ""};
+    if (!first->process || !os_process_ending(first->process, ending))
+        return (struct note){.kind = NOTE_TARGET_GONE, .text = ""};
+    return (struct note){.kind = ending->signal ? NOTE_TARGET_SIGNAL : NOTE_TARGET_EXIT,
+                         .value = ending->signal ? ending->signal : ending->code,
+                         .text = ending->signal_name};
+}
+
+bool targets_each_runtime_user(void (*visit)(void *context, const struct runtime_user *user),
+                               void *context, struct error *error)
+{
+    struct census census = {0};
+    bool counted = census_take(&census, error);
+    for (size_t i = 0; counted && i < census.all.count; i++) {
+        struct candidate *candidate = &census.all.items[i];
+        if (!os_process_has_runtime(candidate->pid))
+            continue;
+        describe(&census, candidate, false);
+        struct target target = target_of(candidate);
+        visit(context, &(struct runtime_user){candidate->pid, candidate_name(candidate),
+                                              target.label, candidate->program});
+    }
+    census_free(&census);
+    return counted;
 }

@@ -125,14 +125,20 @@ const char *candidate_name(const struct candidate *candidate)
     return candidate->name;
 }
 
+/* A program may write a title over its arguments, and a path in that is not its own. */
+static const char *started_as(const struct candidate *candidate)
+{
+    const char *first = candidate->arguments;
+    return strchr(first, ' ') && !next_argument(candidate, first) ? "" : first;
+}
+
 /* Some may be "". */
 static void list_names(const struct candidate *candidate, const char *names[NAMES_MAX])
 {
-    const char *script = candidate_script(candidate), *first = candidate->arguments;
+    const char *script = candidate_script(candidate);
     names[0] = candidate_name(candidate);
     names[1] = text_file_name(candidate->program);
-    /* A program may write a title over its arguments, and a path in that is not its own. */
-    names[2] = strchr(first, ' ') && !next_argument(candidate, first) ? "" : text_file_name(first);
+    names[2] = text_file_name(started_as(candidate));
     names[3] = script ? text_file_name(script) : "";
 }
 
@@ -164,6 +170,61 @@ static bool is_launcher(const struct target_query *query, const struct candidate
     return false;
 }
 
+static bool is_slash(char letter)
+{
+    return letter == '/' || letter == '\\';
+}
+
+static bool is_windows_path(const char *path)
+{
+    return path[0] == '\\' || (path[0] && path[1] == ':');
+}
+
+/* Windows' real paths start with \\?\, or with \\?\UNC for the first slash of a share's. */
+static const char *without_prefix(const char *path)
+{
+    if (text_starts_with(path, "\\\\?\\UNC\\"))
+        return path + strlen("\\\\?\\UNC");
+    if (text_starts_with(path, "\\\\?\\"))
+        return path + strlen("\\\\?\\");
+    return path + text_starts_with(path, "\\\\");
+}
+
+static bool is_same_on_windows(char a, char b)
+{
+    return lower(a) == lower(b) || (is_slash(a) && is_slash(b));
+}
+
+static bool is_spelled_as(const char *path, const char *text)
+{
+    bool is_windows = is_windows_path(path);
+    bool is_absolute = text[0] == '/' || is_windows_path(text);
+    path = without_prefix(path);
+    text = without_prefix(text);
+    while (text[0] == '.' && is_slash(text[1]))
+        text += 2;
+    size_t length = length_without(text, ".exe"), own_length = length_without(path, ".exe");
+    if (!length || own_length < length)
+        return false;
+    const char *end = path + own_length - length;
+    if (end != path && (is_absolute || !is_slash(end[-1])))
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (is_windows ? !is_same_on_windows(end[i], text[i]) : end[i] != text[i])
+            return false;
+    return true;
+}
+
+static bool has_path_spelled_as(const struct candidate *candidate, const char *text)
+{
+    const char *paths[] = {candidate->program, candidate->script_path, started_as(candidate),
+                           candidate_script(candidate)};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && is_spelled_as(paths[i], text))
+            return true;
+    return false;
+}
+
 static bool is_match(const struct target_query *query, const struct candidate *candidate)
 {
     if (is_launcher(query, candidate))
@@ -171,6 +232,8 @@ static bool is_match(const struct target_query *query, const struct candidate *c
     if (query->real_path)
         return is_named(candidate->program, query->real_path) ||
                is_named(candidate->script_path, query->real_path);
+    if (target_is_path(query->text))
+        return has_path_spelled_as(candidate, query->text);
     const char *names[NAMES_MAX];
     list_names(candidate, names);
     for (size_t i = 0; i < NAMES_MAX; i++)

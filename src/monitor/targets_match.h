@@ -17,9 +17,11 @@ struct candidate {
     bool is_ancestor;        /* of inferspy */
 };
 
+/* A path that was not resolved is compared as it is spelled: with a process's real paths, and with
+ * those that it was started by. A relative one matches their ends. */
 struct target_query {
     const char *text;      /* as it was typed */
-    const char *real_path; /* NULL unless the text is a path */
+    const char *real_path; /* NULL unless the text is a path that was resolved */
 };
 
 /* The number, if `text` is all digits; otherwise UNKNOWN. */

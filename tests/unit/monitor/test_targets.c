@@ -39,17 +39,22 @@ static struct target_query query_of(const char *text)
     return (struct target_query){text, target_is_path(text) ? text : NULL};
 }
 
-static const char *matches_of(const char *text)
+static const char *matches_among(const struct candidate *all, size_t all_count,
+                                 struct target_query query)
 {
     static char pids[256];
     size_t matches[COUNT_OF(machine)], length = 0;
-    struct target_query query = query_of(text);
-    size_t count = targets_match(&query, machine, COUNT_OF(machine), matches);
+    size_t count = targets_match(&query, all, all_count, matches);
     pids[0] = '\0';
     for (size_t i = 0; i < count; i++)
         length += (size_t)snprintf(pids + length, sizeof pids - length, "%s%d", i ? " " : "",
-                                   (int)machine[matches[i]].pid);
+                                   (int)all[matches[i]].pid);
     return pids;
+}
+
+static const char *matches_of(const char *text)
+{
+    return matches_among(machine, COUNT_OF(machine), query_of(text));
 }
 
 static const char *nearest_to(const char *text)
@@ -146,12 +151,54 @@ static void a_reused_pid_inherits_no_children(void **state)
     assert_memory_equal(taken, ((bool[]){true, true, true, false, false}), sizeof taken);
 }
 
+static void an_unresolved_path_is_compared_as_it_is_spelled(void **state)
+{
+    (void)state;
+    static const struct candidate all[] = {
+        {PROCESS(1, "python", "/usr/bin/python3.11", "/venv/bin/python\0/srv/now/app.py"),
+         .script_path = "/srv/v2/app.py"},
+        {PROCESS(2, "App.exe", "\\\\?\\C:\\Apps\\App.exe", "App"), .script_path = ""},
+        {PROCESS(3, "Far.exe", "\\\\?\\UNC\\host\\share\\Far.exe", "Far"), .script_path = ""},
+        {PROCESS(4, "tail", "/bin/tail", "following /var/worker"), .script_path = ""},
+    };
+    static const char *const cases[][2] = {
+        {"/usr/bin/python3.11", "1"},
+        {"/venv/bin/python", "1"},
+        {"/srv/now/app.py", "1"},
+        {"/srv/v2/app.py", "1"},
+        {"v2/app.py", "1"},
+        {"./app.py", "1"},
+        {"/v2/app.py", ""},
+        {"2/app.py", ""},
+        {"/srv/v2/App.py", ""},
+        {"/srv/v2", ""},
+        {"/srv/x/../v2/app.py", ""},
+        {"./", ""},
+        {"/", ""},
+        {"\\\\", ""},
+        {"var/worker", ""},
+        {"C:\\Apps\\App.exe", "2"},
+        {"c:/apps/app", "2"},
+        {"\\\\?\\C:\\Apps\\App.exe", "2"},
+        {".\\App.exe", "2"},
+        {"D:\\Apps\\App.exe", ""},
+        {"\\\\host\\share\\Far.exe", "3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *pids =
+            matches_among(all, COUNT_OF(all), (struct target_query){.text = cases[i][0]});
+        if (strcmp(pids, cases[i][1]) != 0)
+            fail_msg("%s matched '%s'", cases[i][0], pids);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_match_whole_and_by_case),
         cmocka_unit_test(a_script_names_only_the_interpreter_that_runs_it),
         cmocka_unit_test(a_path_tells_namesakes_apart),
+        cmocka_unit_test(an_unresolved_path_is_compared_as_it_is_spelled),
         cmocka_unit_test(what_started_inferspy_is_not_meant),
         cmocka_unit_test(near_misses_come_nearest_first),
         cmocka_unit_test(only_digits_make_a_pid),
