@@ -6,7 +6,7 @@
 #include "os/machine.h"
 
 static const struct command *const commands[] = {
-    &run_command,    &attach_command, &next_command,   &report_command,
+    &run_command,  &attach_command, &next_command,   &serve_command,  &report_command,
     &view_command, &export_command, &import_command, &doctor_command,
 };
 

@@ -11,14 +11,16 @@ struct watch_options {
 
 /* Entries for a command's table of options. */
 // clang-format off
-#define WATCH_OPTIONS(typed)                                                                       \
-    {"--output", "-o", "FILE", "save the recording, to report on or export later", &(typed).output},\
-    {"--force", "-f", NULL, "overwrite files that exist", &(typed).force},                         \
+#define SAMPLING_OPTIONS(typed)                                                                    \
     {"--hz", NULL, "N", "samples a second, from 1 to 1000 (default 100)", &(typed).hz},            \
     {"--gpu", NULL, "SOURCE", "read GPUs and NPUs through: auto (default), none, nvml, ...", &(typed).gpu},\
     {"--device-hz", NULL, "N", "device readings a second, from 1 to 30 (default 10)", &(typed).device_hz},\
     {"--etw", NULL, "[=LIST]", "Windows: trace ETW providers too, such as switches,gpu", &(typed).etw},\
-    {"--etw-buffer", NULL, "MB", "Windows: memory for ETW's buffers (default 64)", &(typed).etw_buffer},\
+    {"--etw-buffer", NULL, "MB", "Windows: memory for ETW's buffers (default 64)", &(typed).etw_buffer}
+#define WATCH_OPTIONS(typed)                                                                       \
+    {"--output", "-o", "FILE", "save the recording, to report on or export later", &(typed).output},\
+    {"--force", "-f", NULL, "overwrite files that exist", &(typed).force},                         \
+    SAMPLING_OPTIONS(typed),                                                                       \
     {"--etl", NULL, "FILE", "Windows: keep the raw ETW trace too, for WPA", &(typed).etl}
 // clang-format on
 

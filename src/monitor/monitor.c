@@ -265,6 +265,11 @@ void monitor_start(struct monitor *monitor)
     os_event_signal(monitor->wake);
 }
 
+void monitor_mark(struct monitor *monitor, const struct mark *mark)
+{
+    recorder_mark(monitor->context.recorder, mark);
+}
+
 static void stop_sampler(struct monitor *monitor)
 {
     if (!monitor->sampler)

@@ -32,6 +32,8 @@ bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, 
                     struct error *error);
 /* Begins to sample, once the target is running. */
 void monitor_start(struct monitor *monitor);
+/* Any thread may call it, until monitor_stop(). */
+void monitor_mark(struct monitor *monitor, const struct mark *mark);
 /* Takes the last sample, and passes on the last chunk. `ending` says how the target ended, or that
  * it runs on. */
 void monitor_stop(struct monitor *monitor, const struct note *ending);

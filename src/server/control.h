@@ -3,10 +3,10 @@
 #pragma once
 
 #include "monitor/monitor.h"
+#include "monitor/targets.h"
 
 struct control;
 struct feed;
-struct mark;
 
 /* `options` gives the rate and the sources' options. The feed outlives the control. */
 struct control *control_create(struct feed *feed, const struct monitor_options *options,
@@ -14,8 +14,25 @@ struct control *control_create(struct feed *feed, const struct monitor_options *
 /* Stops any recording. Takes NULL. No other call may be in progress. */
 void control_destroy(struct control *control);
 
+/* All but the first come with a reason. */
+enum control_outcome {
+    CONTROL_STARTED,
+    CONTROL_BUSY,      /* a recording is under way, and goes on */
+    CONTROL_NO_TARGET, /* nothing has changed */
+    CONTROL_FAILED,
+};
+
+/* Ends any wait, and replaces the recording that the feed holds. */
+enum control_outcome control_start(struct control *control, const struct target_wish *wish,
+                                   struct error *error);
+/* Waits for the next program that creates a session. The feed keeps its recording until then. */
+enum control_outcome control_start_next(struct control *control, struct error *error);
+/* Ends the recording or the wait, if there is one. */
+void control_stop(struct control *control);
+
 /* Makes sure that `pid` is being recorded, and starts on it if nothing else is being recorded or
- * waited for. False, with the reason and the fix, if it is not. It can take a second. */
+ * waited for. False, with the reason and the fix, if it is not. It can take a second, and the
+ * first sample has then been taken. */
 bool control_ensure_watching(struct control *control, int32_t pid, struct error *error);
 /* Adds a mark to the live recording. False if there is none. */
 bool control_mark(struct control *control, const struct mark *mark);

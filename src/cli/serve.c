@@ -1,0 +1,127 @@
+/* inferspy serve: the dashboard, with recordings that are started and stopped from the page. */
+#include "cli/listen_options.h"
+#include "cli/watch_options.h"
+#include "os/thread.h"
+#include "server/control_routes.h"
+
+struct serve_words {
+    struct listen_words listen;
+    struct watch_options watch;
+    const char *target, *all, *next;
+};
+
+struct service {
+    struct server_options server_options;
+    struct monitor_options monitor_options;
+    struct feed *feed;
+    struct server *server;
+    struct control *control;
+    struct control_routes routes;
+};
+
+static bool read_words(const struct serve_words *words, struct service *service,
+                       struct error *error)
+{
+    if (words->target && !*words->target)
+        return error_set(error, "--target needs a process id, name or path");
+    if (words->target && words->next)
+        return error_set(error, "--next takes whichever program comes, so not a --target");
+    if (words->all && !words->target)
+        return error_set(error, "--all goes with --target");
+    return watch_options_read(&words->watch, &service->monitor_options, error) &&
+           listen_options_read(&words->listen, false, &service->server_options, error);
+}
+
+static bool open_service(struct service *service, struct error *error)
+{
+    const struct feed_options feed_options = {.mode = FEED_SERVE, .can_control = true};
+    if (!os_wait_prepare(error) || !(service->feed = feed_create(&feed_options, error)) ||
+        !(service->server = server_create(&service->server_options, service->feed, error)) ||
+        !(service->control = control_create(service->feed, &service->monitor_options, error)))
+        return false;
+    service->routes = (struct control_routes){service->control, service->feed};
+    return control_routes_add(server_http(service->server), &service->routes) ||
+           error_no_memory(error);
+}
+
+static bool start_as_told(struct service *service, const struct serve_words *words,
+                          struct error *error)
+{
+    const struct target_wish wish = {.text = words->target, .all = words->all != NULL};
+    if (words->target)
+        return control_start(service->control, &wish, error) == CONTROL_STARTED;
+    return !words->next || control_start_next(service->control, error) == CONTROL_STARTED;
+}
+
+static void announce(const struct service *service)
+{
+    struct feed_status status;
+    feed_status(service->feed, &status);
+    if (status.state == FEED_RECORDING)
+        cli_say("Attached to %s.", status.title);
+    if (*status.message)
+        cli_say("%s", status.message);
+    if (*status.fix)
+        cli_say("To get them: %s", status.fix);
+    listen_announce(service->server);
+}
+
+static void wait_for_stop(void)
+{
+    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
+        if (wake == WAKE_SUSPEND)
+            os_suspend();
+}
+
+static void close_service(struct service *service)
+{
+    /* First, so that open pages get the recording's end. */
+    if (service->control)
+        control_stop(service->control);
+    server_destroy(service->server);
+    control_destroy(service->control);
+    feed_destroy(service->feed);
+}
+
+static int serve_main(char **words)
+{
+    struct serve_words typed = {0};
+    const struct cli_option options[] = {
+        LISTEN_OPTIONS(typed.listen),
+        {"--target", NULL, "TARGET", "begin by recording this process id, name or path",
+         &typed.target},
+        {"--all", NULL, NULL, "take every process that matches, not just the oldest", &typed.all},
+        {"--next", NULL, NULL, "begin by waiting for the next session", &typed.next},
+        SAMPLING_OPTIONS(typed.watch),
+    };
+    int status;
+    if (!cli_parse(&(struct cli_syntax){&serve_command, options, COUNT_OF(options), false}, words,
+                   &status))
+        return status;
+    if (words[0])
+        return cli_wrong_use(&serve_command, "serve takes no '%s'; name a process with --target",
+                             words[0]);
+    struct service service = {0};
+    struct error error;
+    if (!read_words(&typed, &service, &error))
+        return cli_wrong_use(&serve_command, "%s", error.text);
+
+    if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
+        server_start(service.server, &error)) {
+        announce(&service);
+        wait_for_stop();
+    } else {
+        status = cli_fail("%s", error.text);
+    }
+    close_service(&service);
+    return status;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .arguments = "[--listen ADDRESS] [--target TARGET | --next]",
+    .summary = "Serve the dashboard, and record the programs that are picked there",
+    .details = "It prints the page's address, and runs until Ctrl-C. Each recording replaces the\n"
+               "one before, and is kept in memory only: save it from the page.",
+    .main = serve_main,
+};
