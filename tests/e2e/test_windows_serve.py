@@ -1,0 +1,35 @@
+"""`inferspy.exe serve`, on the real onnxruntime.dll. ETW is the stand-in's."""
+
+# ruff: noqa: F811
+
+import wine
+from server_support import ANY_PORT, Server
+from test_serve import START, STOP, inferences, post, refusal, report
+from test_windows_attach import machine  # noqa: F401
+
+
+def test_one_recording_after_another(machine, start_windows):
+    program, older = machine.program(), machine.service("create")
+    command = [machine.etw.launcher, wine.need_inferspy(), "serve", *ANY_PORT]
+    server = Server(start_windows(*command, env=machine.etw.env()))
+
+    listed = {entry["pid"]: entry for entry in server.get("/api/v1/processes").json["processes"]}
+    path = listed[older.pid]["path"]
+    assert (listed[older.pid]["name"], path) == ("service.exe", wine.windows_path(program))
+    assert "no process runs" in refusal(server, {"target": path.replace("Z:", "Y:")}, 422)
+    started = post(server, START, {"target": path.upper().replace("\\", "/")})
+    assert started["title"] == f"service.exe (pid {older.pid})"
+    machine.wait_until_traced(older)
+    older.ask("run 7")
+    post(server, STOP)
+    assert sum(inferences(server).values()) == 7
+    assert machine.etw.running() == set()
+
+    assert "create an ONNX Runtime session" in post(server, START, {"next": True})["message"]
+    newcomer = machine.service("create", "run 4")
+    server.wait_for_state("recording")
+    newcomer.end()
+    ended = server.wait_for_state("stopped")
+    assert ended["message"] == f"service.exe (pid {newcomer.pid}) exited with code 0."
+    assert inferences(server) == {"dense.onnx": 4}
+    assert report(server)["target"]["pid"] == newcomer.pid
