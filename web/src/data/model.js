@@ -1,0 +1,170 @@
+// The sessions of one model and provider list, and their inferences' statistics over a range.
+
+import { NO_ATTRIBUTION, OK, UNFINISHED } from "./format/spans.js";
+import { BIN_COUNT, BINS_PER_E } from "./runs.js";
+import { emptyPlot } from "./series.js";
+import { NS_PER_MS, toNs } from "./time.js";
+
+/** @import { SessionDefinition } from "./format/definitions.js" */
+/** @import { Plot } from "./series.js" */
+/** @import { Session, Span } from "./session.js" */
+
+/**
+ * Of the inferences that began in a range. As in the report, all but the counts cover those that
+ * succeeded, and percentiles are within 1%.
+ * @typedef {object} ModelFigures
+ * @property {number} inferences
+ * @property {number} failed
+ * @property {number} unfinished
+ * @property {{min: number, mean: number, p50: number, p95: number, p99: number, max: number} | null} latencyMs
+ * @property {number | null} cpuMsPerInference
+ * @property {{fromMs: number, toMs: number, count: number}[]} histogram bars of one width on a log scale
+ * @property {Span[]} slowest slowest first
+ */
+
+/** @param {number} bin may have a fraction */
+const binMs = (bin) => Math.exp(bin / BINS_PER_E) / NS_PER_MS;
+
+/** The path is part of it, since many different models are called model.onnx. @param {SessionDefinition} definition */
+export const modelKey = ({ model, path, providers }) => JSON.stringify([model, path, providers]);
+
+export class Model {
+  /** @type {Session[]} */
+  sessions = [];
+
+  /** @param {SessionDefinition} definition of one of its sessions */
+  constructor(definition) {
+    this.key = modelKey(definition);
+    this.name = definition.model;
+    this.path = definition.path;
+    this.providers = definition.providers ? definition.providers.split(",") : [];
+  }
+
+  /** @param {number} from @param {number} to @returns {ModelFigures} */
+  figures(from, to, { bars = 40, slowest = 10 } = {}) {
+    const tally = new Tally(slowest);
+    for (const session of this.sessions)
+      for (let row = 0; row < session.rows.length; row++) tally.add(session, row, toNs(from), toNs(to));
+    const succeeded = tally.inferences - tally.failed - tally.unfinished;
+    return {
+      inferences: tally.inferences,
+      failed: tally.failed,
+      unfinished: tally.unfinished,
+      latencyMs: succeeded ? tally.latency(succeeded) : null,
+      cpuMsPerInference: tally.cpuCount ? tally.cpuSum / tally.cpuCount / NS_PER_MS : null,
+      histogram: tally.histogram(bars),
+      slowest: tally.slowest.map(({ session, row, index }) => session.inference(row, index)),
+    };
+  }
+
+  /**
+   * The latency, in ms, of the inferences that began in each bucket and succeeded.
+   * @param {number} from @param {number} to @param {number} buckets
+   * @returns {Plot & {count: Float64Array}}
+   */
+  plot(from, to, buckets) {
+    const plot = emptyPlot(from, to, buckets);
+    const count = new Float64Array(plot.time.length);
+    const first = toNs(from);
+    const width = (toNs(to) - first) / count.length;
+    for (const runs of this.sessions.flatMap((session) => session.rows)) {
+      const last = runs.firstFrom(toNs(to));
+      const { start, duration, outcome } = runs.table.columns;
+      for (let i = runs.firstFrom(first); i < last; i++) {
+        if (outcome[i] !== OK) continue;
+        const at = Math.floor((start[i] - first) / width);
+        const ms = duration[i] / NS_PER_MS;
+        if (!(ms >= plot.min[at])) plot.min[at] = ms;
+        if (!(ms <= plot.max[at])) plot.max[at] = ms;
+        plot.mean[at] = count[at]++ ? plot.mean[at] + ms : ms;
+      }
+    }
+    count.forEach((n, at) => (plot.mean[at] /= n));
+    return { ...plot, count };
+  }
+}
+
+class Tally {
+  inferences = 0;
+  failed = 0;
+  unfinished = 0;
+  cpuSum = 0;
+  cpuCount = 0;
+  /** @type {{session: Session, row: number, index: number, duration: number}[]} */
+  slowest = [];
+  #slowestWanted;
+  #bins = new Int32Array(BIN_COUNT);
+  #sum = 0;
+  #min = Infinity;
+  #max = -Infinity;
+
+  /** @param {number} slowestWanted */
+  constructor(slowestWanted) {
+    this.#slowestWanted = slowestWanted;
+  }
+
+  /** @param {Session} session @param {number} row @param {number} from ns @param {number} to ns */
+  add(session, row, from, to) {
+    const runs = session.rows[row];
+    const [low, high] = [runs.firstFrom(from), runs.firstFrom(to)];
+    const { duration, outcome, attribution, threadCpu, poolCpu, bin } = runs.table.columns;
+    const bins = this.#bins;
+    let bar = this.#barToRank;
+    this.inferences += Math.max(high - low, 0);
+    for (let i = low; i < high; i++) {
+      if (outcome[i] !== OK) {
+        if (outcome[i] === UNFINISHED) this.unfinished++;
+        else this.failed++;
+        continue;
+      }
+      const ns = duration[i];
+      bins[bin[i]]++;
+      this.#sum += ns;
+      if (ns < this.#min) this.#min = ns;
+      if (ns > this.#max) this.#max = ns;
+      if (attribution[i] < NO_ATTRIBUTION && threadCpu[i] >= 0 && poolCpu[i] >= 0) {
+        this.cpuSum += threadCpu[i] + poolCpu[i];
+        this.cpuCount++;
+      }
+      if (ns > bar) {
+        let place = this.slowest.length;
+        while (place && this.slowest[place - 1].duration < ns) place--;
+        this.slowest.splice(place, 0, { session, row, index: i, duration: ns });
+        if (this.slowest.length > this.#slowestWanted) this.slowest.pop();
+        bar = this.#barToRank;
+      }
+    }
+  }
+
+  get #barToRank() {
+    if (this.slowest.length < this.#slowestWanted) return -1;
+    return this.slowest.at(-1)?.duration ?? Infinity;
+  }
+
+  /** @param {number} count of those that succeeded */
+  latency(count) {
+    const [min, max] = [this.#min / NS_PER_MS, this.#max / NS_PER_MS];
+    /** @param {number} percent */
+    const percentile = (percent) => {
+      let bin = 0;
+      for (let left = Math.ceil((percent * count) / 100); left > this.#bins[bin]; bin++)
+        left -= this.#bins[bin];
+      return Math.min(Math.max(binMs(bin + 0.5), min), max);
+    };
+    const mean = this.#sum / count / NS_PER_MS;
+    return { min, mean, p50: percentile(50), p95: percentile(95), p99: percentile(99), max };
+  }
+
+  /** @param {number} most bars */
+  histogram(most) {
+    const first = this.#bins.findIndex((count) => count > 0);
+    if (first < 0) return [];
+    const spread = this.#bins.findLastIndex((count) => count > 0) + 1 - first;
+    const width = Math.ceil(spread / most);
+    return Array.from({ length: Math.ceil(spread / width) }, (_, bar) => {
+      const low = first + bar * width;
+      const count = this.#bins.subarray(low, low + width).reduce((a, b) => a + b);
+      return { fromMs: binMs(low), toMs: binMs(low + width), count };
+    });
+  }
+}
