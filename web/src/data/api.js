@@ -44,9 +44,10 @@ export class Api {
     const headers = new Headers({ Authorization: `Bearer ${this.#token.replace(/[^!-~]/g, "?")}` });
     if (body) headers.set("Content-Type", "application/json");
     const options = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
-    const response = await fetch(new URL(route, this.#base), { ...options, cache: "no-store" }).catch(
-      (cause) => Promise.reject(unreachable(cause, signal)),
-    );
+    const response = await fetch(new URL(route, this.#base), {
+      ...options,
+      cache: "no-store",
+    }).catch((cause) => Promise.reject(unreachable(cause, signal)));
     if (response.ok) return response;
     const answer = await response.json().catch(() => null);
     const message = answer?.error ?? `inferspy answered with status ${response.status}`;
@@ -72,7 +73,9 @@ export class Api {
     const parser = new EventParser();
     try {
       for (;;) {
-        const read = await reader.read().catch((cause) => Promise.reject(unreachable(cause, signal)));
+        const read = await reader
+          .read()
+          .catch((cause) => Promise.reject(unreachable(cause, signal)));
         if (read.done) return;
         yield* parser.take(read.value);
       }

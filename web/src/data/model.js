@@ -44,7 +44,8 @@ export class Model {
   figures(from, to, { bars = 40, slowest = 10 } = {}) {
     const tally = new Tally(slowest);
     for (const session of this.sessions)
-      for (let row = 0; row < session.rows.length; row++) tally.add(session, row, toNs(from), toNs(to));
+      for (let row = 0; row < session.rows.length; row++)
+        tally.add(session, row, toNs(from), toNs(to));
     const succeeded = tally.inferences - tally.failed - tally.unfinished;
     return {
       inferences: tally.inferences,

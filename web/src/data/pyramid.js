@@ -4,8 +4,7 @@ import { Table } from "./table.js";
 
 const FAN = 32;
 
-const makeLevel = () =>
-  new Table((n) => ({ min: new Float64Array(n), max: new Float64Array(n) }));
+const makeLevel = () => new Table((n) => ({ min: new Float64Array(n), max: new Float64Array(n) }));
 
 export class Pyramid {
   /** The answer of the last `measure`: Infinity and -Infinity if all were NaN. */

@@ -64,7 +64,8 @@ function ofCores({ store, tracks }) {
 /** @param {Scene} scene */
 function ofThreads({ store, tracks }) {
   /** @param {Track} track */
-  const growth = ({ samples }) => samples.columns.value[samples.length - 1] - samples.columns.value[0];
+  const growth = ({ samples }) =>
+    samples.columns.value[samples.length - 1] - samples.columns.value[0];
   return tracks
     .filter((track) => isWhole(track, "thread", "cpu_time"))
     .sort((a, b) => growth(b) - growth(a))
@@ -90,7 +91,10 @@ function whyNoDevice(store, kinds) {
     return reason(store, /^accelerators$|^devices|^some devices$/, otherwise);
   }
   const told = store.unavailable.find(({ what }) => what.includes(device.name));
-  return { why: told?.why ?? `the driver of ${device.name} gave no such figure`, fix: told?.fix ?? "" };
+  return {
+    why: told?.why ?? `the driver of ${device.name} gave no such figure`,
+    fix: told?.fix ?? "",
+  };
 }
 
 /** Every plot, in the order to show them. @param {Store} store @returns {Resource[]} */
@@ -124,7 +128,10 @@ export function listResources(store) {
   ];
   const cpuSeries = named(scene, "%", cpu, cores > 0 ? 100 * cores : Infinity);
   const memory = named(scene, "bytes", [["target", "rss", "Program (resident)"]]);
-  const deviceMemory = ofDevices(scene, "bytes", accelerators, ["memory_used", "shared_memory_used"]);
+  const deviceMemory = ofDevices(scene, "bytes", accelerators, [
+    "memory_used",
+    "shared_memory_used",
+  ]);
   const power = ofDevices(scene, "W", null, ["power", "energy"]);
   const temperature = ofDevices(scene, "°C", null, ["temperature"]);
   const noAccelerator = () => whyNoDevice(store, accelerators);

@@ -67,7 +67,9 @@ export class Runs {
 
   /** The index of the first that ends at `time` or later. @param {number} time ns */
   firstReaching(time) {
-    let at = this.#overlaps ? this.firstFrom(time - this.#longest) : Math.max(this.firstFrom(time) - 1, 0);
+    let at = this.#overlaps
+      ? this.firstFrom(time - this.#longest)
+      : Math.max(this.firstFrom(time) - 1, 0);
     const { start, duration } = this.table.columns;
     while (at < this.table.length && start[at] + duration[at] < time) at++;
     return at;

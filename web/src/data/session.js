@@ -89,7 +89,7 @@ export class Session {
     this.rows.forEach((runs, row) => {
       const last = runs.firstFrom(toNs(to));
       const { start, duration } = runs.table.columns;
-      for (let i = runs.firstReaching(toNs(from)); i < last; ) {
+      for (let i = runs.firstReaching(toNs(from)); i < last;) {
         // Edges that are fixed in time keep the blocks from shimmering as the view moves.
         const edge = (Math.floor(start[i] / pixel) + 1) * pixel;
         let next = duration[i] < pixel ? firstAtLeast(start, edge, i + 1, last) : i + 1;
@@ -133,7 +133,9 @@ export class Session {
    * @param {number} time @param {1 | -1} direction @returns {Span | null}
    */
   spanAfter(time, direction = 1) {
-    const spans = this.#others(-Infinity, Infinity).filter(({ start }) => direction * (start - time) > 0);
+    const spans = this.#others(-Infinity, Infinity).filter(
+      ({ start }) => direction * (start - time) > 0,
+    );
     this.rows.forEach((runs, row) => {
       const at = direction > 0 ? runs.firstFrom(toNs(time) + 1) : runs.firstFrom(toNs(time)) - 1;
       if (at >= 0 && at < runs.table.length) spans.push(this.inference(row, at));
@@ -158,7 +160,10 @@ export class Session {
   addRunning(block, i) {
     let row = 0;
     const isTaken = (/** @type {Span} */ span) => span.row === row;
-    while (row < MAX_ROWS - 1 && (this.rows[row]?.end > block.start[i] || this.running.some(isTaken)))
+    while (
+      row < MAX_ROWS - 1 &&
+      (this.rows[row]?.end > block.start[i] || this.running.some(isTaken))
+    )
       row++;
     const span = this.#describe(block, i, row, block.kind[i], (n) => block.texts[n]);
     this.running.push({ ...span, outcome: "running" });
@@ -184,7 +189,9 @@ export class Session {
 
   /** The spans that are kept as objects. @param {number} from @param {number} to */
   #others(from, to) {
-    return [...this.lifecycle, ...this.running].filter(({ start, end }) => start <= to && end >= from);
+    return [...this.lifecycle, ...this.running].filter(
+      ({ start, end }) => start <= to && end >= from,
+    );
   }
 
   /**

@@ -26,7 +26,9 @@ const SLICE_MS = 250;
 
 /** @param {string} text */
 function fromBase64(text) {
-  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (Uint8Array);
+  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (
+    Uint8Array
+  );
   if (native.fromBase64) return native.fromBase64(text);
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
@@ -143,9 +145,15 @@ export class Source {
         const refusal = error instanceof ApiError ? error : null;
         if (error instanceof FormatError) return this.#fail(error.message, null);
         if (refusal && [401, 403].includes(refusal.status))
-          return this.#fail(refusal.message, refusal.fix ?? "open the address that inferspy printed");
+          return this.#fail(
+            refusal.message,
+            refusal.fix ?? "open the address that inferspy printed",
+          );
         this.link = "reconnecting";
-        this.problem = { error: refusal?.message ?? "inferspy does not answer", fix: refusal?.fix ?? null };
+        this.problem = {
+          error: refusal?.message ?? "inferspy does not answer",
+          fix: refusal?.fix ?? null,
+        };
         this.#tell();
         delay ||= timing.firstRetryMs;
       } finally {
@@ -180,7 +188,11 @@ export class Source {
       if (this.recording) query.set("recording", this.recording);
       if (this.store.sequence !== null) query.set("after", `${this.store.sequence}`);
       watchdog = watch();
-      for await (const { event, data } of api.events(`stream?${query}`, undefined, attempt.signal)) {
+      for await (const { event, data } of api.events(
+        `stream?${query}`,
+        undefined,
+        attempt.signal,
+      )) {
         clearTimeout(watchdog);
         watchdog = watch();
         if (!this.#takeEvent(event, data)) return;
@@ -256,7 +268,8 @@ export function connect() {
   const source = new Source();
   const embedded = (/** @type {string} */ id) =>
     document.querySelector(`script#${id}`)?.textContent ?? "";
-  if (embedded("recording")) queueMicrotask(() => source.open(embedded("recording"), embedded("report")));
+  if (embedded("recording"))
+    queueMicrotask(() => source.open(embedded("recording"), embedded("report")));
   else source.follow(new Api(location.href));
   return source;
 }

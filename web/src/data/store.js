@@ -223,7 +223,12 @@ export class Store {
       },
       mark: (mark) => {
         const firstOutput = mark.firstOutput === null ? null : toSeconds(mark.firstOutput);
-        this.marks.push({ ...mark, start: toSeconds(mark.start), end: toSeconds(mark.end), firstOutput });
+        this.marks.push({
+          ...mark,
+          start: toSeconds(mark.start),
+          end: toSeconds(mark.end),
+          firstOutput,
+        });
       },
     };
   }
@@ -235,7 +240,8 @@ export class Store {
     const isFirst = this.wallStartMs === null;
     // A ring that has wrapped round begins long after time 0.
     if (isFirst && times.sequence) this.start = Math.max(toSeconds(times.since), 0);
-    if (!isFirst && end - progress.end > LONGEST_SILENCE_NS) progress.gapAt = end - LONGEST_SILENCE_NS;
+    if (!isFirst && end - progress.end > LONGEST_SILENCE_NS)
+      progress.gapAt = end - LONGEST_SILENCE_NS;
     progress.gapAt = Math.max(progress.gapAt, times.lostAt);
     progress.end = Math.max(progress.end, end);
     this.end = Math.max(toSeconds(progress.end), this.start);
@@ -260,7 +266,8 @@ export class Store {
       const track = this.tracks.get(id) ?? new Track(definition, this.#progress);
       this.tracks.set(id, Object.assign(track, { definition, retiredAt: null }));
     } else if (definition.type === "session") {
-      const session = this.#sessions.get(id) ?? new Session(definition, this.#chunkStart, this.#texts);
+      const session =
+        this.#sessions.get(id) ?? new Session(definition, this.#chunkStart, this.#texts);
       this.#sessions.set(id, Object.assign(session, { definition, end: Infinity }));
       this.#models = null;
     } else if (definition.type === "device") {
@@ -284,7 +291,9 @@ export class Store {
 
   /** @param {SpanBlock} block */
   #takeSpans(block) {
-    const texts = Int32Array.from(block.texts, (text) => this.#texts.idOf(text, this.#progress.end));
+    const texts = Int32Array.from(block.texts, (text) =>
+      this.#texts.idOf(text, this.#progress.end),
+    );
     let session;
     for (let i = 0; i < block.count; i++) {
       if (session?.id !== block.session[i]) session = this.#sessions.get(block.session[i]);

@@ -12,7 +12,8 @@ const MAX_RECORD_BYTES = 4 << 20;
 
 /** Null unless a sound header starts at `at`. @param {Uint8Array} bytes */
 export function readHeader(bytes, at = 0) {
-  if (bytes.length - at < HEADER_SIZE || MAGIC.some((byte, i) => bytes[at + i] !== byte)) return null;
+  if (bytes.length - at < HEADER_SIZE || MAGIC.some((byte, i) => bytes[at + i] !== byte))
+    return null;
   const view = new DataView(bytes.buffer, bytes.byteOffset + at, HEADER_SIZE);
   if (view.getUint32(64, true) !== xxh32(bytes.subarray(at, at + 64))) return null;
   const [flags, sequence, storedSize, recordBytes, checksum] = [4, 8, 12, 16, 60].map((offset) =>
@@ -21,7 +22,12 @@ export function readHeader(bytes, at = 0) {
   const times = [20, 28, 36, 44, 52].map((offset) => view.getBigInt64(offset, true));
   const [first, last, since, now, wall] = times;
   const lz4Bound = recordBytes + Math.floor(recordBytes / 255) + 16;
-  if (recordBytes > MAX_RECORD_BYTES || storedSize > lz4Bound || !times.every(isTime) || first > last)
+  if (
+    recordBytes > MAX_RECORD_BYTES ||
+    storedSize > lz4Bound ||
+    !times.every(isTime) ||
+    first > last
+  )
     return null;
   return { flags, sequence, storedSize, recordBytes, checksum, first, last, since, now, wall };
 }

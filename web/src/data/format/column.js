@@ -70,7 +70,8 @@ function readLarge(input, values, count, origin, timeCount) {
     if (i && predictor !== CONSTANT) {
       let residual = 0n;
       if (zeros) zeros--;
-      else if (!(residual = input.bigSigned()) && (zeros = input.varint()) >= count - i) malformed("column");
+      else if (!(residual = input.bigSigned()) && (zeros = input.varint()) >= count - i)
+        malformed("column");
       step = BigInt.asIntN(64, (predictor === SAME_STEP ? step : 0n) + residual * scale);
       value = predictor === ZERO ? step : BigInt.asIntN(64, value + step);
     }

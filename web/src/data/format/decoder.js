@@ -1,6 +1,14 @@
 // Turns chunks into records, and counts what is lost, as src/timeline/decoder.c does.
 
-import { ENDS_RESTATING, FOLLOWS_LOSS, HEADER_SIZE, IS_LAST, isIntact, readHeader, STARTS_SEGMENT } from "./chunk.js";
+import {
+  ENDS_RESTATING,
+  FOLLOWS_LOSS,
+  HEADER_SIZE,
+  IS_LAST,
+  isIntact,
+  readHeader,
+  STARTS_SEGMENT,
+} from "./chunk.js";
 import { Cursor, FormatError, isTime, malformed } from "./cursor.js";
 import { readDefinition } from "./definitions.js";
 import { decompressBlock } from "./lz4.js";
@@ -47,7 +55,10 @@ function isWellFormed(work) {
 function findStart(records) {
   let start = -1n;
   isWellFormed(() => {
-    for (const input = new Cursor(records); start < 0n && input.left && input.varint() === DEFINITION; ) {
+    for (
+      const input = new Cursor(records);
+      start < 0n && input.left && input.varint() === DEFINITION;
+    ) {
       const definition = readDefinition(input.block());
       if (definition?.type === "recording") start = definition.start_ns;
     }
@@ -102,7 +113,8 @@ export class Decoder {
     if (this.isFinished) this.lostChunks++;
     else if (!header) this.#unreadable++;
     else if (!this.#followSequence(header)) this.lostChunks++;
-    else if (!isWellFormed(() => this.#read(chunk, header))) this.#countLoss(1, header.since, header.now);
+    else if (!isWellFormed(() => this.#read(chunk, header)))
+      this.#countLoss(1, header.since, header.now);
   }
 
   /** Gives the last chunk's open spans as unfinished, and retires everything. */
@@ -127,7 +139,8 @@ export class Decoder {
    */
   find(id, type) {
     const definition = this.#live.get(id)?.definition;
-    if (definition?.type === type) return /** @type {DefinitionOf<Type>} */ (/** @type {unknown} */ (definition));
+    if (definition?.type === type)
+      return /** @type {DefinitionOf<Type>} */ (/** @type {unknown} */ (definition));
     this.#lacksDefinitions ||= !this.#segmentIsWhole;
     return null;
   }
@@ -144,7 +157,8 @@ export class Decoder {
     if (!definition) return;
     /** @type {Record<string, unknown> | undefined} */
     const old = this.#live.get(definition.id)?.definition;
-    if (old ? old.type !== definition.type : this.#live.size >= MAX_LIVE_DEFINITIONS) malformed("definition");
+    if (old ? old.type !== definition.type : this.#live.size >= MAX_LIVE_DEFINITIONS)
+      malformed("definition");
     this.#live.set(definition.id, { definition, segment: this.#segment });
     if (!old || Object.entries(definition).some(([name, value]) => old[name] !== value))
       this.consumer.define(definition);
@@ -166,9 +180,11 @@ export class Decoder {
 
   /** @param {Uint8Array} chunk @param {Header} header */
   #read(chunk, header) {
-    if (this.#scratch.length < header.recordBytes) this.#scratch = new Uint8Array(2 * header.recordBytes);
+    if (this.#scratch.length < header.recordBytes)
+      this.#scratch = new Uint8Array(2 * header.recordBytes);
     const records = this.#scratch.subarray(0, header.recordBytes);
-    if (!isIntact(chunk, header) || !decompressBlock(chunk.subarray(HEADER_SIZE), records)) malformed("chunk");
+    if (!isIntact(chunk, header) || !decompressBlock(chunk.subarray(HEADER_SIZE), records))
+      malformed("chunk");
     if (!this.#hasOrigin) this.origin = findStart(records) ?? header.first;
     this.#hasOrigin = true;
     if (header.flags & STARTS_SEGMENT) {
@@ -186,7 +202,7 @@ export class Decoder {
       wallMs: Number(header.wall / 1000n) / 1000,
       lostAt: this.#lostAt === null ? -Infinity : Number(this.#lostAt - this.origin),
     });
-    for (const input = new Cursor(records); input.left; ) {
+    for (const input = new Cursor(records); input.left;) {
       const [kind, record] = [input.varint(), input.block()];
       READERS[kind]?.(record, this);
     }

@@ -15,7 +15,9 @@ function checkFileHeader(bytes) {
     throw new FormatError("it is not an inferspy recording");
   const version = new DataView(bytes.buffer, bytes.byteOffset).getUint32(FILE_MAGIC.length, true);
   if (version !== VERSION)
-    throw new FormatError(`the recording has format version ${version}, and this page reads ${VERSION}`);
+    throw new FormatError(
+      `the recording has format version ${version}, and this page reads ${VERSION}`,
+    );
 }
 
 /**

@@ -30,7 +30,15 @@ function readMark(input, origin) {
   const kind = MARK_KINDS[input.signed()] ?? "unknown";
   const [start, end, pid] = [input.time(origin), input.time(origin), input.signed()];
   const [firstOutput, tokens] = [input.timeIfKnown(origin), input.signed()];
-  return { kind, start, end, pid, firstOutput, tokens: tokens < 0 ? null : tokens, name: input.text() };
+  return {
+    kind,
+    start,
+    end,
+    pid,
+    firstOutput,
+    tokens: tokens < 0 ? null : tokens,
+    name: input.text(),
+  };
 }
 
 /**

@@ -50,7 +50,14 @@ export function readSpans(input, decoder) {
   block.texts = ["", ...Array.from({ length: textCount }, () => input.text())];
 
   const { session, start, duration, inputs, error } = block;
-  for (const values of [block.kind, block.outcome, block.attribution, block.call, session, block.tid])
+  for (const values of [
+    block.kind,
+    block.outcome,
+    block.attribution,
+    block.call,
+    session,
+    block.tid,
+  ])
     readColumn(input, values, count);
   readColumn(input, start, count, decoder.origin, 1);
   readColumn(input, duration, count);
@@ -59,14 +66,17 @@ export function readSpans(input, decoder) {
     readColumn(input, cpu, count);
     for (let i = 0; i < count; i++) cpu[i] += multiples[i] * duration[i];
   }
-  for (const values of [block.threadWait, block.poolWait, inputs, error]) readColumn(input, values, count);
+  for (const values of [block.threadWait, block.poolWait, inputs, error])
+    readColumn(input, values, count);
 
   const origin = Number(decoder.origin);
   for (let i = 0, end = 0, known = 0; i < count; i++) {
     start[i] += end;
     end = start[i] + duration[i];
-    if (duration[i] < 0 || !isTimeSince(start[i], origin) || !isTimeSince(end, origin)) malformed("time");
-    if (inputs[i] < 0 || inputs[i] > textCount || error[i] < 0 || error[i] > textCount) malformed("spans");
+    if (duration[i] < 0 || !isTimeSince(start[i], origin) || !isTimeSince(end, origin))
+      malformed("time");
+    if (inputs[i] < 0 || inputs[i] > textCount || error[i] < 0 || error[i] > textCount)
+      malformed("spans");
     if (session[i] !== known) session[i] = known = decoder.find(session[i], "session")?.id ?? 0;
   }
   return block;
