@@ -1,6 +1,7 @@
 /* inferspy run: starts a program, records it, and prints the report. */
 #include "cli/capture.h"
 #include "cli/cli.h"
+#include "cli/run_server.h"
 #include "cli/status_line.h"
 #include "cli/watch_options.h"
 #include "export/report_text.h"
@@ -14,26 +15,45 @@
 
 struct run {
     struct watch_options typed;
-    const char *no_status;
+    const char *no_status, *serve, *stay, *no_stay;
+    struct listen_words listen;
+    struct server_options server_options;
     struct monitor_options options;
     char **arguments;
     char program[4096];
     struct capture *capture;
     struct monitor *monitor;
     struct os_child *child;
+    struct run_server *server;
 };
+
+static bool read_server_options(struct run *run, struct error *error)
+{
+    if (!run->serve)
+        return !(run->listen.listen || run->listen.token_file || run->stay || run->no_stay) ||
+               error_set(error, "--listen, --token-file, --stay and --no-stay go with --serve");
+    if (run->stay && run->no_stay)
+        return error_set(error, "choose one of --stay and --no-stay");
+    return listen_options_read(&run->listen, true, &run->server_options, error);
+}
 
 static bool parse(struct run *run, char **words, int *status)
 {
     const struct cli_option options[] = {
         WATCH_OPTIONS(run->typed),
         {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
+        {"--serve", NULL, NULL, "show the recording live in the dashboard", &run->serve},
+        LISTEN_OPTIONS(run->listen),
+        {"--stay", NULL, NULL, "serve on after the program ends (default on a terminal)",
+         &run->stay},
+        {"--no-stay", NULL, NULL, "stop serving when the program ends", &run->no_stay},
     };
     if (!cli_parse(&(struct cli_syntax){&run_command, options, COUNT_OF(options), true}, words,
                    status))
         return false;
     struct error error;
-    if (!watch_options_read(&run->typed, &run->options, &error))
+    if (!watch_options_read(&run->typed, &run->options, &error) ||
+        !read_server_options(run, &error))
         *status = cli_wrong_use(&run_command, "%s", error.text);
     else if (!words[0])
         *status = cli_wrong_use(&run_command, "run needs a command to start");
@@ -53,13 +73,18 @@ static enum os_launch launch(struct run *run, struct error *error)
     run->options.program = run->program;
     run->options.output = capture_chunk;
     run->options.output_context = run->capture;
+    if (run->serve &&
+        !(run->server = run_server_create(&run->server_options, &run->options, error)))
+        return LAUNCH_FAILED;
     run->monitor = monitor_create(&run->options, error);
     if (!run->monitor)
         return LAUNCH_FAILED;
     result = os_child_create(run->program, run->arguments, &run->child, error);
     if (result != LAUNCH_OK)
         return result;
-    if (!monitor_watch(run->monitor, os_child_pid(run->child), error))
+    int32_t pid = os_child_pid(run->child);
+    if (!run_server_start(run->server, run->arguments[0], pid, error) ||
+        !monitor_watch(run->monitor, pid, error))
         return LAUNCH_FAILED;
     return os_child_start(run->child, error);
 }
@@ -87,6 +112,13 @@ static struct os_ending wait_for_end(const struct run *run)
     }
 }
 
+/* Only for a person who is there to look, and who has not asked for an end. */
+static bool stays(const struct run *run, const struct os_ending *ending)
+{
+    bool has_audience = os_terminal_columns(stderr) > 0 && os_terminal_is_ours(stderr);
+    return !ending->was_interrupted && !run->no_stay && (run->stay || has_audience);
+}
+
 static int run_main(char **words)
 {
     struct run run = {0};
@@ -99,6 +131,7 @@ static int run_main(char **words)
     if (result != LAUNCH_OK) {
         monitor_destroy(run.monitor);
         os_child_destroy(run.child);
+        run_server_destroy(run.server);
         capture_discard(run.capture);
         cli_fail("%s", error.text);
         if (result == LAUNCH_FAILED)
@@ -115,14 +148,18 @@ static int run_main(char **words)
                                 .text = ending.signal_name});
     monitor_destroy(run.monitor);
     os_child_destroy(run.child);
+    run_server_tell_ending(run.server, &ending);
     bool captured = capture_finish(run.capture, stderr);
+    if (run.server && stays(&run, &ending))
+        run_server_stay(run.server);
+    run_server_destroy(run.server);
     status = os_end_like(&ending);
     return status == EXIT_FINE && !captured ? EXIT_RUN_FAILED : status;
 }
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[-o FILE] [--hz N] -- COMMAND [ARGUMENT...]",
+    .arguments = "[-o FILE] [--hz N] [--serve] -- COMMAND [ARGUMENT...]",
     .summary = "Start a program, record it and its children, and print the report",
     .details = "The report goes to standard error. The exit status is the program's; or 125 if\n"
                "inferspy failed, 126 if COMMAND cannot be run, 127 if it was not found.",

@@ -32,6 +32,7 @@ struct os_ending {
     int64_t code; /* if `signal` is 0 */
     int signal;
     char signal_name[16];
+    bool was_interrupted; /* inferspy itself was asked to end meanwhile, as by Ctrl-C */
 };
 
 /* Passes signals on until the deadline. Sets `ending` when the child has ended. */

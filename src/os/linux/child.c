@@ -23,6 +23,7 @@ struct os_child {
     int gate; /* a byte lets the child go on; it answers with errno if its exec fails */
     sigset_t handled;
     struct witness witness;
+    bool was_interrupted;
 };
 
 static enum os_launch refuse(const char *name, int cause, struct error *error)
@@ -184,7 +185,7 @@ static bool has_ended(struct os_child *child, struct os_ending *ending)
         if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
             return false;
         if (info.si_pid == child->pid) {
-            *ending = (struct os_ending){0};
+            *ending = (struct os_ending){.was_interrupted = child->was_interrupted};
             if (info.si_code == CLD_EXITED) {
                 ending->code = info.si_status;
             } else {
@@ -219,6 +220,8 @@ enum os_child_state os_child_wait(struct os_child *child, int64_t deadline_ns,
         int signal = sigtimedwait(&child->handled, &info, &timeout);
         if (signal > 0 && signal != SIGCHLD)
             pass_on(child, &info);
+        child->was_interrupted |=
+            signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
         if (signal == SIGTSTP)
             return CHILD_SUSPENDING;
     }

@@ -91,9 +91,12 @@ static wchar_t *command_line_for(const char *path, char **arguments)
     return wide;
 }
 
+static volatile LONG was_interrupted;
+
 /* The console sends these to the child too. We stay, to print the report when it has gone. */
 static BOOL WINAPI outlast_child(DWORD event)
 {
+    InterlockedExchange(&was_interrupted, 1);
     /* Returning from the others would end this process at once; Windows allows a few seconds. */
     if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT)
         Sleep(INFINITE);
@@ -158,7 +161,7 @@ enum os_child_state os_child_wait(struct os_child *child, int64_t deadline_ns,
     console_use_utf8();
     DWORD code = 0;
     GetExitCodeProcess(child->process.hProcess, &code);
-    *ending = (struct os_ending){.code = code};
+    *ending = (struct os_ending){.code = code, .was_interrupted = was_interrupted};
     return CHILD_ENDED;
 }
 

@@ -1,0 +1,93 @@
+#include "cli/run_server.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "os/processes.h"
+
+struct run_server {
+    struct feed *feed;
+    struct server *server;
+    spool_output *output;
+    void *output_context;
+};
+
+static void pass_to_both(void *context, const uint8_t *chunk, size_t size)
+{
+    const struct run_server *server = context;
+    feed_chunk(server->feed, chunk, size);
+    server->output(server->output_context, chunk, size);
+}
+
+struct run_server *run_server_create(const struct server_options *options,
+                                     struct monitor_options *monitor, struct error *error)
+{
+    struct run_server *server = calloc(1, sizeof *server);
+    if (!server) {
+        error_no_memory(error);
+        return NULL;
+    }
+    server->feed = feed_create(&(struct feed_options){.mode = FEED_RUN}, error);
+    server->server = server->feed ? server_create(options, server->feed, error) : NULL;
+    if (!server->server) {
+        run_server_destroy(server);
+        return NULL;
+    }
+    server->output = monitor->output;
+    server->output_context = monitor->output_context;
+    monitor->output = pass_to_both;
+    monitor->output_context = server;
+    monitor->is_watched = feed_is_watched;
+    monitor->watched_context = server->feed;
+    return server;
+}
+
+bool run_server_start(struct run_server *server, const char *program, int32_t pid,
+                      struct error *error)
+{
+    if (!server)
+        return true;
+    char title[FEED_TEXT_BYTES];
+    snprintf(title, sizeof title, "%.900s (pid %" PRId32 ")", text_file_name(program), pid);
+    if (!feed_begin(server->feed, title, error) || !server_start(server->server, error))
+        return false;
+    listen_announce(server->server);
+    return true;
+}
+
+void run_server_tell_ending(struct run_server *server, const struct os_ending *ending)
+{
+    if (!server)
+        return;
+    char message[96];
+    if (ending->signal)
+        snprintf(message, sizeof message, "The program was killed by %s.", ending->signal_name);
+    else
+        snprintf(message, sizeof message, "The program exited with status %" PRId64 ".",
+                 ending->code);
+    feed_set_state(server->feed, FEED_STOPPED, NULL, message, NULL);
+}
+
+void run_server_stay(struct run_server *server)
+{
+    struct error error;
+    if (!os_wait_prepare(&error)) {
+        cli_fail("%s", error.text);
+        return;
+    }
+    cli_say("The dashboard stays at %s until Ctrl-C.", server_url(server->server));
+    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
+        if (wake == WAKE_SUSPEND)
+            os_suspend();
+}
+
+void run_server_destroy(struct run_server *server)
+{
+    if (!server)
+        return;
+    server_destroy(server->server);
+    feed_destroy(server->feed);
+    free(server);
+}
