@@ -1,7 +1,8 @@
 # Debian's libmicrohttpd brings GnuTLS and its dozen libraries along, so it is compiled here without
 # TLS, from the source package that scripts/setup unpacks. Other systems use their own build.
 
-set(MICROHTTPD_SOURCE "${PROJECT_SOURCE_DIR}/.deps/microhttpd/libmicrohttpd")
+set(MICROHTTPD_SOURCE "${PROJECT_SOURCE_DIR}/.deps/microhttpd/libmicrohttpd"
+  CACHE PATH "The folder of libmicrohttpd's source")
 if(NOT EXISTS "${MICROHTTPD_SOURCE}")
   if(WIN32)
     message(FATAL_ERROR "libmicrohttpd's source was not found: run `scripts/setup windows`")

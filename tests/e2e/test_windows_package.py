@@ -14,7 +14,7 @@ from host_support import build_windows_host, check_usual_work
 FOLDERS = {"x64": wine.INFERSPY.parent, "arm64": harness.ROOT / "build-windows-arm64"}
 MACHINES = {"x64": "IMAGE_FILE_MACHINE_AMD64", "arm64": "IMAGE_FILE_MACHINE_ARM64"}
 C_RUNTIME = ("msvcrt.dll", "api-ms-win-crt-")
-PROGRAM_IMPORTS = ("kernel32", "ntdll", "advapi32", "shell32", "psapi", "iphlpapi")
+PROGRAM_IMPORTS = ("kernel32", "ntdll", "advapi32", "shell32", "psapi", "iphlpapi", "ws2_32")
 # Whatever the hook imports is loaded into the watched program.
 HOOK_IMPORTS = ("kernel32", "ntdll")
 
@@ -44,7 +44,8 @@ def contents(architecture):
 @each_build
 def test_zip_holds_the_programs_the_profile_and_the_notices(architecture):
     files = contents(architecture)
-    libraries = ["lz4", "xxhash", "yajl", "mingw-w64", *(["zig"] * (architecture == "arm64"))]
+    libraries = ["lz4", "xxhash", "yajl", "libmicrohttpd", "lgpl", "mingw-w64"]
+    libraries += ["zig"] * (architecture == "arm64")
     notices = {f"licences/{library}.txt" for library in libraries}
     programs = {"inferspy.exe", "inferspy_hook.dll"}
     assert set(files) == {*programs, "inferspy.wprp", "README.txt", *notices}
