@@ -11,6 +11,7 @@ import onnxruntime
 import attach
 import devices
 import inference
+import live
 import sampling
 from common import Bench
 
@@ -19,6 +20,7 @@ GROUPS = {
     "inference": inference.measure,
     "attach": attach.measure,
     "devices": devices.measure,
+    "live": live.measure,
 }
 
 
