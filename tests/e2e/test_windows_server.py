@@ -1,6 +1,7 @@
 """`view` and `report --html` of inferspy.exe, asked from Linux."""
 
 import base64
+import contextlib
 import re
 import socket
 
@@ -52,3 +53,16 @@ def test_html_holds_the_recording(tmp_path):
     path = tmp_path / "頁.html"
     wine.inferspy("report", RECORDING, "--html", path, check=True)
     assert base64.b64encode(RECORDING.read_bytes()) in path.read_bytes()
+
+
+def test_run_keeps_its_token_and_ends_though_clients_are_connected():
+    script = "set /p line=& if defined INFERSPY_TOKEN (exit 1) else (exit 7)"
+    words = ["run", "--serve", *ANY_PORT, "--", "cmd.exe", "/c", script]
+    command = wine.command(wine.need_inferspy(), *words)
+    with serving(*command, env={"INFERSPY_TOKEN": "t" * 20}) as run, contextlib.ExitStack() as held:
+        assert run.token == "t" * 20
+        for _ in range(4):
+            held.enter_context(run.open("GET", STATUS)).read()
+        held.enter_context(run.events("/api/v1/stream")).until("status")
+        run.process.stdin.close()
+        assert run.wait() == 7
