@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
 from harness import INFERSPY, NEW_ORT, PATIENCE_S, inferspy, read_records, read_report, wait_until
 from server_support import ANY_PORT, Server, serving
 

@@ -86,7 +86,7 @@ static const char *expect(struct stage *stage, const struct http_stream *stream,
     char seen[64] = "";
     size_t count = 0;
     for (const char *at = text; (at = strstr(at, "event: ")) && count + 1 < sizeof seen; at++)
-        seen[count++] = strncmp(at, "event: reset", 12) == 0 ? '!' : at[7];
+        seen[count++] = *(strncmp(at, "event: reset", 12) == 0 ? "!" : at + 7);
     assert_string_equal(seen, events);
     return text;
 }

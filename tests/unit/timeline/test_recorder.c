@@ -232,7 +232,7 @@ static void text_is_repaired_and_cut_between_characters(void **state)
     assert_true(note->kind == NOTE_TARGET_SIGNAL && note->time_ns == 5 && note->pid == 6 &&
                 note->value == 9);
     assert_string_equal(note->text, "\xEF\xBF\xBD");
-    assert_memory_equal(&played.chunks.items[0], (&(struct chunk_times){0, 5, 7, 8, 0}),
+    assert_memory_equal(&played.chunks.items[0], (&(struct chunk_times){0, 5, 7, 8, 0, 0}),
                         sizeof(struct chunk_times));
     played_free(&played);
     tape_destroy(tape);
