@@ -156,6 +156,19 @@ def test_a_page_of_another_recording_is_reset(watched):
         assert [next(events).name for _ in range(2)] == ["status", "reset"]
 
 
+def test_a_damaged_file_is_served_without_its_bad_chunk(watched, serve, tmp_path):
+    damaged = bytearray(watched.page_bytes)
+    (first_size,) = struct.unpack_from("<I", damaged, FILE_HEADER_SIZE + 12)
+    damaged[FILE_HEADER_SIZE + 2 * CHUNK_HEADER_SIZE + first_size] ^= 0xFF
+    path = tmp_path / "damaged.ispy"
+    path.write_bytes(damaged)
+    server = serve("view", path)
+    report = server.get("/api/v1/report").json
+    assert not report["complete"]
+    assert report == read_report(path)
+    assert len(server.get("/api/v1/recording").body) < len(damaged)
+
+
 def test_a_client_that_stops_reading_holds_nothing_up(serve, models):
     command = [NEW_ORT.python, "-c", PROGRAM, models / "dense.onnx"]
     server = serve("run", "--serve", "--", *command)
