@@ -68,7 +68,8 @@ static int report_main(char **words)
     const char *by = NULL, *from = NULL, *to = NULL;
     const struct cli_option options[] = {
         {"--json", NULL, NULL, "print JSON, for scripts", &outputs.json},
-        {"--html", NULL, "FILE", "write the dashboard and the recording as one page", &outputs.html},
+        {"--html", NULL, "FILE", "write the dashboard and the recording as one page",
+         &outputs.html},
         {"--force", NULL, NULL, "overwrite FILE if it exists", &outputs.force},
         {"--by", NULL, "WHAT", "give figures by `model` (the default) or by `session`", &by},
         {"--from", NULL, "S", "start this many seconds into the recording", &from},
@@ -87,7 +88,8 @@ static int report_main(char **words)
     if (outputs.json && is_standard_output(outputs.html))
         return cli_wrong_use(&report_command, "--json and --html - cannot share standard output");
     if (outputs.html && os_file_same(words[0], outputs.html))
-        return cli_wrong_use(&report_command, "--html %s would overwrite the recording", outputs.html);
+        return cli_wrong_use(&report_command, "--html %s would overwrite the recording",
+                             outputs.html);
 
     struct error error;
     struct analysis *analysis = analysis_create(&wanted);

@@ -24,9 +24,9 @@ static bool is_made_of(const char *text, const char *characters)
     return text[0] && !text[strspn(text, characters)];
 }
 
-static char lower(char character)
+static int lower(char character)
 {
-    return character >= 'A' && character <= 'Z' ? (char)(character - 'A' + 'a') : character;
+    return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
 }
 
 /* What follows `prefix`, in any case; or NULL. */

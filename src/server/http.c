@@ -206,10 +206,10 @@ static void start_daemon(void *context)
         {MHD_OPTION_CONNECTION_TIMEOUT, STRANGER_S, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED, on_request_end,
-        server, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
+                         0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server, MHD_OPTION_END);
 }
 
 bool http_start(struct http_server *server, intptr_t listener, struct error *error)

@@ -22,7 +22,8 @@ static int with_host(const struct guard *guard, const char *host)
 
 static int from_page(const char *origin, const char *site, bool is_public)
 {
-    struct guard_claims claims = {.host = HERE, .origin = origin, .fetch_site = site, .token = TOKEN};
+    struct guard_claims claims = {
+        .host = HERE, .origin = origin, .fetch_site = site, .token = TOKEN};
     return status_of(&local, claims, is_public);
 }
 
@@ -68,8 +69,8 @@ static void only_its_own_page_may_call_it(void **state)
 static void the_token_must_match_whole(void **state)
 {
     (void)state;
-    static const char *const wrong[] = {
-        NULL, "", "0123456789abcde", TOKEN "0", TOKEN TOKEN, "0123456789ABCDEF"};
+    static const char *const wrong[] = {NULL,      "",          "0123456789abcde",
+                                        TOKEN "0", TOKEN TOKEN, "0123456789ABCDEF"};
     assert_int_equal(with_token("Bearer " TOKEN, NULL), 200);
     assert_int_equal(with_token("bearer  " TOKEN, NULL), 200);
     assert_int_equal(with_token("Basic cHJveHk6", TOKEN), 200);
@@ -77,7 +78,8 @@ static void the_token_must_match_whole(void **state)
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_int_equal(with_token(NULL, wrong[i]), 401);
     const struct guard unset = {"", "", true};
-    assert_int_equal(status_of(&unset, (struct guard_claims){.host = HERE, .token = ""}, false), 401);
+    assert_int_equal(status_of(&unset, (struct guard_claims){.host = HERE, .token = ""}, false),
+                     401);
 }
 
 static void made_tokens_differ_and_are_valid(void **state)
