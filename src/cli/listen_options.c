@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/machine.h"
+#include "os/processes.h"
+#include "os/thread.h"
 
 #define TOKEN_VARIABLE "INFERSPY_TOKEN"
 
@@ -76,4 +78,11 @@ void listen_announce(const struct server *server)
         cli_say("Other machines can reach this server. They need the token, and nothing is "
                 "encrypted.");
     cli_say("Dashboard: %s", server_url(server));
+}
+
+void listen_wait_for_stop(void)
+{
+    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
+        if (wake == WAKE_SUSPEND)
+            os_suspend();
 }

@@ -25,3 +25,5 @@ bool listen_options_read(const struct listen_words *words, bool port_may_change,
 
 /* Prints the page's address to stderr. */
 void listen_announce(const struct server *server);
+/* Returns at Ctrl-C or its like. It needs os_wait_prepare(). */
+void listen_wait_for_stop(void);

@@ -78,9 +78,7 @@ void run_server_stay(struct run_server *server)
         return;
     }
     cli_say("The dashboard stays at %s until Ctrl-C.", server_url(server->server));
-    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
-        if (wake == WAKE_SUSPEND)
-            os_suspend();
+    listen_wait_for_stop();
 }
 
 void run_server_destroy(struct run_server *server)

@@ -1,7 +1,6 @@
 /* inferspy serve: the dashboard, with recordings that are started and stopped from the page. */
 #include "cli/listen_options.h"
 #include "cli/watch_options.h"
-#include "os/thread.h"
 #include "server/control_routes.h"
 
 struct serve_words {
@@ -66,13 +65,6 @@ static void announce(const struct service *service)
     listen_announce(service->server);
 }
 
-static void wait_for_stop(void)
-{
-    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
-        if (wake == WAKE_SUSPEND)
-            os_suspend();
-}
-
 static void close_service(struct service *service)
 {
     /* First, so that open pages get the recording's end. */
@@ -109,7 +101,7 @@ static int serve_main(char **words)
     if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
         server_start(service.server, &error)) {
         announce(&service);
-        wait_for_stop();
+        listen_wait_for_stop();
     } else {
         status = cli_fail("%s", error.text);
     }

@@ -2,14 +2,6 @@
 #include "cli/listen_options.h"
 #include "cli/recording_options.h"
 #include "os/processes.h"
-#include "os/thread.h"
-
-static void wait_for_stop(void)
-{
-    for (enum os_wake wake; (wake = os_wait(NULL, OS_FOREVER)) != WAKE_STOP;)
-        if (wake == WAKE_SUSPEND)
-            os_suspend();
-}
 
 static bool serve_file(struct feed *feed, const char *path, const struct server_options *options,
                        struct error *error)
@@ -21,7 +13,7 @@ static bool serve_file(struct feed *feed, const char *path, const struct server_
     if (started) {
         listen_announce(server);
         cli_say("Open it in a browser. Ctrl-C stops the server.");
-        wait_for_stop();
+        listen_wait_for_stop();
     }
     server_destroy(server);
     return started;
