@@ -28,7 +28,10 @@ export class Api {
     this.#token = new URL(page).searchParams.get("token") ?? "";
   }
 
-  /** An address that works by itself, as a link's must. @param {string} route such as "recording" */
+  /**
+   * An address that works by itself, as a link's must.
+   * @param {string} route such as "recording"
+   */
   url(route) {
     const url = new URL(route, this.#base);
     url.searchParams.set("token", this.#token);
@@ -54,7 +57,12 @@ export class Api {
     throw new ApiError(message, response.status, answer?.fix ?? null);
   }
 
-  /** @param {string} route @param {object} [body] @param {AbortSignal} [signal] @returns {Promise<any>} */
+  /**
+   * @param {string} route
+   * @param {object} [body]
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<any>}
+   */
   async json(route, body, signal) {
     const response = await this.request(route, body, signal);
     return response.json().catch((cause) => Promise.reject(unreachable(cause, signal)));

@@ -97,7 +97,10 @@ export class Curve {
     else this.mean = Math.min(Math.max(this.#area / this.#covered, this.min), this.max);
   }
 
-  /** Takes what lies inside of the piece before a point. @param {number} at @param {number} from @param {number} to */
+  /**
+   * Takes what lies inside of the piece before a point.
+   * @param {number} at @param {number} from @param {number} to
+   */
   #takePiece(at, from, to) {
     const { time, value, joined } = this.#points.columns;
     const isTail = at === this.#points.length;

@@ -3,9 +3,11 @@
 import { NO_ATTRIBUTION, OK, UNFINISHED } from "./format/spans.js";
 import { BIN_COUNT, BINS_PER_E } from "./runs.js";
 import { emptyPlot } from "./series.js";
+import { firstAtLeast } from "./table.js";
 import { NS_PER_MS, toNs } from "./time.js";
 
 /** @import { SessionDefinition } from "./format/definitions.js" */
+/** @import { Runs } from "./runs.js" */
 /** @import { Plot } from "./series.js" */
 /** @import { Session, Span } from "./session.js" */
 
@@ -16,16 +18,21 @@ import { NS_PER_MS, toNs } from "./time.js";
  * @property {number} inferences
  * @property {number} failed
  * @property {number} unfinished
- * @property {{min: number, mean: number, p50: number, p95: number, p99: number, max: number} | null} latencyMs
+ * @property {Record<"min" | "mean" | "p50" | "p95" | "p99" | "max", number> | null} latencyMs
  * @property {number | null} cpuMsPerInference
- * @property {{fromMs: number, toMs: number, count: number}[]} histogram bars of one width on a log scale
+ * @property {{fromMs: number, toMs: number, count: number}[]} histogram even on a log scale
  * @property {Span[]} slowest slowest first
  */
+
+const BATCH = 1024;
 
 /** @param {number} bin may have a fraction */
 const binMs = (bin) => Math.exp(bin / BINS_PER_E) / NS_PER_MS;
 
-/** The path is part of it, since many different models are called model.onnx. @param {SessionDefinition} definition */
+/**
+ * The path is part of it, since many different models are called model.onnx.
+ * @param {SessionDefinition} definition
+ */
 export const modelKey = ({ model, path, providers }) => JSON.stringify([model, path, providers]);
 
 export class Model {
@@ -66,23 +73,46 @@ export class Model {
   plot(from, to, buckets) {
     const plot = emptyPlot(from, to, buckets);
     const count = new Float64Array(plot.time.length);
-    const first = toNs(from);
-    const width = (toNs(to) - first) / count.length;
+    const [first, last] = [toNs(from), toNs(to)];
+    const width = (last - first) / count.length;
     for (const runs of this.sessions.flatMap((session) => session.rows)) {
-      const last = runs.firstFrom(toNs(to));
-      const { start, duration, outcome } = runs.table.columns;
-      for (let i = runs.firstFrom(first); i < last; i++) {
-        if (outcome[i] !== OK) continue;
-        const at = Math.floor((start[i] - first) / width);
-        const ms = duration[i] / NS_PER_MS;
-        if (!(ms >= plot.min[at])) plot.min[at] = ms;
-        if (!(ms <= plot.max[at])) plot.max[at] = ms;
-        plot.mean[at] = count[at]++ ? plot.mean[at] + ms : ms;
+      const end = runs.firstFrom(last);
+      const { start } = runs.table.columns;
+      for (let low = runs.firstFrom(first), high; low < end; low = high) {
+        const at = Math.floor((start[low] - first) / width);
+        high = firstAtLeast(start, first + (at + 1) * width, low + 1, end);
+        addToBucket(runs, low, high, plot, count, at);
       }
     }
     count.forEach((n, at) => (plot.mean[at] /= n));
     return { ...plot, count };
   }
+}
+
+/**
+ * Leaves a sum in the bucket's mean.
+ * @param {Runs} runs @param {number} low @param {number} high
+ * @param {Plot} plot @param {Float64Array} counts @param {number} at
+ */
+function addToBucket(runs, low, high, plot, counts, at) {
+  const { duration, outcome } = runs.table.columns;
+  let count = 0;
+  let sum = 0;
+  let min = Infinity;
+  let max = 0;
+  for (let i = low; i < high; i++) {
+    if (outcome[i] !== OK) continue;
+    count++;
+    sum += duration[i];
+    if (duration[i] < min) min = duration[i];
+    if (duration[i] > max) max = duration[i];
+  }
+  if (!count) return;
+  if (!counts[at]) [plot.min[at], plot.mean[at], plot.max[at]] = [Infinity, 0, 0];
+  plot.min[at] = Math.min(plot.min[at], min / NS_PER_MS);
+  plot.max[at] = Math.max(plot.max[at], max / NS_PER_MS);
+  plot.mean[at] += sum / NS_PER_MS;
+  counts[at] += count;
 }
 
 class Tally {
@@ -107,33 +137,56 @@ class Tally {
   /** @param {Session} session @param {number} row @param {number} from ns @param {number} to ns */
   add(session, row, from, to) {
     const runs = session.rows[row];
-    const [low, high] = [runs.firstFrom(from), runs.firstFrom(to)];
+    const end = runs.firstFrom(to);
+    // Short calls get compiled sooner than one long loop.
+    for (let low = runs.firstFrom(from); low < end; low += BATCH) {
+      const high = Math.min(low + BATCH, end);
+      if (this.#count(runs, low, high) > this.#barToRank) this.#rank(session, row, low, high);
+    }
+  }
+
+  /** Gives the longest duration. @param {Runs} runs @param {number} low @param {number} high */
+  #count(runs, low, high) {
     const { duration, outcome, attribution, threadCpu, poolCpu, bin } = runs.table.columns;
     const bins = this.#bins;
-    let bar = this.#barToRank;
-    this.inferences += Math.max(high - low, 0);
+    let sum = 0;
+    let min = Infinity;
+    let max = -Infinity;
+    let cpuSum = 0;
+    let cpuCount = 0;
     for (let i = low; i < high; i++) {
       if (outcome[i] !== OK) {
-        if (outcome[i] === UNFINISHED) this.unfinished++;
-        else this.failed++;
+        this.unfinished += +(outcome[i] === UNFINISHED);
+        this.failed += +(outcome[i] !== UNFINISHED);
         continue;
       }
-      const ns = duration[i];
       bins[bin[i]]++;
-      this.#sum += ns;
-      if (ns < this.#min) this.#min = ns;
-      if (ns > this.#max) this.#max = ns;
+      sum += duration[i];
+      if (duration[i] < min) min = duration[i];
+      if (duration[i] > max) max = duration[i];
       if (attribution[i] < NO_ATTRIBUTION && threadCpu[i] >= 0 && poolCpu[i] >= 0) {
-        this.cpuSum += threadCpu[i] + poolCpu[i];
-        this.cpuCount++;
+        cpuSum += threadCpu[i] + poolCpu[i];
+        cpuCount++;
       }
-      if (ns > bar) {
-        let place = this.slowest.length;
-        while (place && this.slowest[place - 1].duration < ns) place--;
-        this.slowest.splice(place, 0, { session, row, index: i, duration: ns });
-        if (this.slowest.length > this.#slowestWanted) this.slowest.pop();
-        bar = this.#barToRank;
-      }
+    }
+    this.inferences += high - low;
+    this.cpuSum += cpuSum;
+    this.cpuCount += cpuCount;
+    this.#sum += sum;
+    this.#min = Math.min(this.#min, min);
+    this.#max = Math.max(this.#max, max);
+    return max;
+  }
+
+  /** @param {Session} session @param {number} row @param {number} low @param {number} high */
+  #rank(session, row, low, high) {
+    const { duration, outcome } = session.rows[row].table.columns;
+    for (let index = low, bar = this.#barToRank; index < high; index++) {
+      if (duration[index] <= bar || outcome[index] !== OK) continue;
+      const place = this.slowest.findLastIndex((other) => other.duration >= duration[index]) + 1;
+      this.slowest.splice(place, 0, { session, row, index, duration: duration[index] });
+      if (this.slowest.length > this.#slowestWanted) this.slowest.pop();
+      bar = this.#barToRank;
     }
   }
 

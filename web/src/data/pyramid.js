@@ -15,7 +15,10 @@ export class Pyramid {
   /** @type {Float64Array} */
   #values = new Float64Array(0);
 
-  /** Catches up with values that were appended. @param {Float64Array} values @param {number} count */
+  /**
+   * Catches up with values that were appended.
+   * @param {Float64Array} values @param {number} count
+   */
   extend(values, count) {
     this.#values = values;
     for (let depth = 0; count >= FAN; depth++) {

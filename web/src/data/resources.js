@@ -6,7 +6,8 @@
 
 /**
  * @typedef {object} Resource
- * @property {"cpu" | "gpu" | "npu" | "memory" | "device-memory" | "io" | "power" | "temperature" | "cores" | "threads"} key
+ * @property {"cpu" | "gpu" | "npu" | "memory" | "device-memory"
+ *   | "io" | "power" | "temperature" | "cores" | "threads"} key
  * @property {string} title
  * @property {Unit} unit
  * @property {string} note what the unit means, or ""
@@ -26,7 +27,9 @@ function line(store, track, unit, label, limit = Infinity) {
   return Object.assign(store.seriesOf(track, unit), { label, limit });
 }
 
-/** @param {Scene} scene @param {Unit} unit @param {string[][]} wanted scope, name and label of each */
+/**
+ * @param {Scene} scene @param {Unit} unit @param {string[][]} wanted scope, name and label of each
+ */
 function named({ store, tracks }, unit, wanted, limit = Infinity) {
   return wanted.flatMap(([scope, name, label]) =>
     tracks

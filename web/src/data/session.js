@@ -153,7 +153,7 @@ export class Session {
   add(block, i, texts) {
     if (block.kind[i] === INFERENCE) this.#rowFor(block.start[i]).add(block, i, texts);
     else this.lifecycle.push(this.#describe(block, i, 0, block.kind[i], (n) => block.texts[n]));
-    this.start = Math.min(this.start, toSeconds(block.start[i]));
+    if (toSeconds(block.start[i]) < this.start) this.start = toSeconds(block.start[i]);
   }
 
   /** @param {SpanBlock} block @param {number} i */
@@ -176,7 +176,10 @@ export class Session {
     this.rows = this.rows.filter((runs) => runs.table.length);
   }
 
-  /** Spans come in order of their end, so the row that was freed last leaves the fewest rows. @param {number} start */
+  /**
+   * Spans come in order of their end, so the row that was freed last leaves the fewest rows.
+   * @param {number} start
+   */
   #rowFor(start) {
     const { rows } = this;
     let best = null;
@@ -220,10 +223,14 @@ export class Session {
   }
 }
 
-/** @param {Runs} runs @param {number} row @param {number} low @param {number} high @returns {Block} */
+/**
+ * @param {Runs} runs @param {number} row @param {number} low @param {number} high @returns {Block}
+ */
 function merge(runs, row, low, high) {
   const { start, duration, outcome } = runs.table.columns;
-  let [sum, longest, worst] = [0, 0, 0];
+  let sum = 0;
+  let longest = 0;
+  let worst = 0;
   for (let i = low; i < high; i++) {
     sum += duration[i];
     if (duration[i] > longest) longest = duration[i];

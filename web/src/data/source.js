@@ -80,13 +80,19 @@ export class Source {
   #isStale = false;
   #isClosed = false;
 
-  /** Calls `listener` after any change, until the function that it returns is called. @param {() => void} listener */
+  /**
+   * Calls `listener` after any change, until the function that it returns is called.
+   * @param {() => void} listener
+   */
   subscribe(listener) {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
 
-  /** Programs that have ONNX Runtime loaded. @returns {Promise<{pid: number, name: string, label: string, path: string}[]>} */
+  /**
+   * Programs that have ONNX Runtime loaded.
+   * @returns {Promise<{pid: number, name: string, label: string, path: string}[]>}
+   */
   async processes() {
     return (await this.#server.json("processes")).processes;
   }

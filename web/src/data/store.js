@@ -17,8 +17,15 @@ import { Track } from "./track.js";
 /** @import { Unit } from "./series.js" */
 
 /**
- * A chat response. `firstOutput` is a time.
- * @typedef {{kind: string, start: number, end: number, pid: number, firstOutput: number | null, tokens: number | null, name: string}} Mark
+ * A stretch of time that belongs to no session.
+ * @typedef {object} Mark
+ * @property {string} kind "chat_response"
+ * @property {number} start
+ * @property {number} end
+ * @property {number} pid
+ * @property {number | null} firstOutput a time
+ * @property {number | null} tokens
+ * @property {string} name the model's
  */
 
 /** @typedef {{kind: string, time: number, pid: number, value: number, text: string}} Note */
@@ -26,7 +33,9 @@ import { Track } from "./track.js";
 /** Past either, the oldest quarter of the time is dropped. Together they take about 1 GB. */
 export const LIMITS = { spans: 8e6, samples: 24e6 };
 
-/** A chunk is written at least once a second, so a longer silence means that the collector stalled. */
+/**
+ * A chunk is written at least once a second, so a longer silence means that the collector stalled.
+ */
 const LONGEST_SILENCE_NS = 1500 * NS_PER_MS;
 
 export class Store {
@@ -58,7 +67,10 @@ export class Store {
   #sessions = new Map();
   /** @type {Set<Session>} */
   #running = new Set();
-  /** Of processes and threads, by "pid" or "pid/tid". @type {Map<string, {id: number, name: string, end: number}>} */
+  /**
+   * Of processes and threads, by "pid" or "pid/tid".
+   * @type {Map<string, {id: number, name: string, end: number}>}
+   */
   #names = new Map();
   /** @type {WeakMap<Track, Series>} */
   #series = new WeakMap();
@@ -146,7 +158,10 @@ export class Store {
       .sort((a, b) => b.cpuMs - a.cpuMs);
   }
 
-  /** The time of a reading of the collector's clock, such as a chat response's. @param {number} ns */
+  /**
+   * The time of a reading of the collector's clock, such as a chat response's.
+   * @param {number} ns
+   */
   timeOfClock(ns) {
     return toSeconds(ns - Number(this.#decoder.origin));
   }

@@ -2,6 +2,9 @@
 
 /** @typedef {Float64Array | Int32Array | Uint16Array | Uint8Array} Column */
 
+/** Room that is never written takes no memory, but each copy takes time. */
+const GROWTH = 4;
+
 /** @template {Record<string, Column>} Columns */
 export class Table {
   length = 0;
@@ -17,7 +20,7 @@ export class Table {
 
   /** Adds a row for the caller to fill, and gives its index. */
   add() {
-    if (this.length === this.#capacity) this.#move(0, Math.max(2 * this.length, 4));
+    if (this.length === this.#capacity) this.#move(0, Math.max(GROWTH * this.length, 4));
     return this.length++;
   }
 

@@ -24,6 +24,7 @@ export class Track {
   dropped = 0;
   /** @type {number | null} */
   retiredAt = null;
+  #gapAtRetirement = -Infinity;
   #progress;
 
   /** @param {TrackDefinition} definition @param {Progress} progress */
@@ -77,6 +78,7 @@ export class Track {
   /** @param {number | null} time null if it is not known */
   retire(time) {
     this.retiredAt = time ?? this.#knownUntil;
+    this.#gapAtRetirement = this.#progress.gapAt;
   }
 
   /** The time up to which its last value holds, since no other was stored. */
@@ -113,9 +115,13 @@ export class Track {
     return 2 * Math.max(this.definition.resolution_ns, 0) + LATENESS_NS;
   }
 
-  /** For samples that lie too far apart. @param {number} from @param {number} to @param {boolean} changed */
+  /**
+   * For samples that lie too far apart.
+   * @param {number} from @param {number} to @param {boolean} changed
+   */
   #isGap(from, to, changed) {
-    const chunksMissing = from < this.#progress.gapAt && this.#progress.gapAt < to;
+    const gapAt = this.retiredAt === null ? this.#progress.gapAt : this.#gapAtRetirement;
+    const chunksMissing = from < gapAt && gapAt < to;
     if (!changed) return chunksMissing && !this.isCounter;
     return chunksMissing || this.definition.resolution_ns > 0;
   }

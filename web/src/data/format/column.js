@@ -28,9 +28,12 @@ export function readColumn(input, values, count, origin = 0n, timeCount = count)
 /** @param {number} zigzag */
 const unzigzag = (zigzag) => (zigzag & 1 ? -(zigzag + 1) / 2 : zigzag / 2);
 
-/** False if a number is too large for doubles. @param {Cursor} input @param {Float64Array} values @param {number} count */
+/**
+ * False if a number is too large for doubles.
+ * @param {Cursor} input @param {Float64Array} values @param {number} count
+ */
 function readSmall(input, values, count) {
-  let value = unzigzag(input.varint());
+  const value = unzigzag(input.varint());
   const coding = count > 1 ? input.varint() : CONSTANT;
   if (Math.abs(value) >= EXACT || coding >= EXACT) return false;
   const predictor = coding & 3;
@@ -40,15 +43,50 @@ function readSmall(input, values, count) {
     return true;
   }
   values[0] = value;
-  for (let i = 1, step = 0, zeros = 0; i < count; i++) {
-    let residual = 0;
-    if (zeros) {
-      zeros--;
-    } else {
-      const zigzag = input.varint();
-      if (!zigzag && (zeros = input.varint()) >= count - i) malformed("column");
-      residual = unzigzag(zigzag) * scale;
+  readResiduals(input, values, count);
+  return addPredictions(values, count, predictor, scale);
+}
+
+/**
+ * Most of a recording's bytes pass through here, so numbers of up to four bytes are read in place.
+ * @param {Cursor} input @param {Float64Array} values @param {number} count
+ */
+function readResiduals(input, values, count) {
+  const { bytes, end } = input;
+  let { at } = input;
+  for (let i = 1; i < count; i++) {
+    const start = at;
+    let zigzag = 0;
+    let byte = 128;
+    for (let shift = 0; byte > 127 && shift < 28 && at < end; shift += 7) {
+      byte = bytes[at++];
+      zigzag |= (byte & 127) << shift;
     }
+    if (byte < 128 && zigzag) {
+      values[i] = (zigzag >> 1) ^ -(zigzag & 1);
+      continue;
+    }
+    input.at = start;
+    values[i] = unzigzag(input.varint());
+    if (!values[i]) {
+      const zeros = input.varint();
+      if (zeros >= count - i) malformed("column");
+      for (const last = i + zeros; i < last;) values[++i] = 0;
+    }
+    at = input.at;
+  }
+  input.at = at;
+}
+
+/**
+ * @param {Float64Array} values the first, then residuals
+ * @param {number} count @param {number} predictor @param {number} scale
+ */
+function addPredictions(values, count, predictor, scale) {
+  let value = values[0];
+  let step = 0;
+  for (let i = 1; i < count; i++) {
+    const residual = values[i] * scale;
     step = predictor === SAME_STEP ? step + residual : residual;
     value = predictor === ZERO ? step : value + step;
     if (Math.abs(residual) >= EXACT || Math.abs(value) >= EXACT) return false;
@@ -79,5 +117,8 @@ function readLarge(input, values, count, origin, timeCount) {
   }
 }
 
-/** True if a time that was read against `origin` lies in [0, 2^62). @param {number} time @param {number} origin */
+/**
+ * True if a time that was read against `origin` lies in [0, 2^62).
+ * @param {number} time @param {number} origin
+ */
 export const isTimeSince = (time, origin) => time + origin >= 0 && time + origin < 2 ** 62;

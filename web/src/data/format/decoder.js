@@ -22,7 +22,7 @@ import { readSpans, UNFINISHED } from "./spans.js";
 
 /**
  * `lostAt` is a time within the latest stretch that was lost, or -Infinity.
- * @typedef {{sequence: number, since: number, last: number, now: number, wallMs: number, lostAt: number}} ChunkTimes
+ * @typedef {Record<"sequence" | "since" | "last" | "now" | "wallMs" | "lostAt", number>} ChunkTimes
  */
 
 /**
@@ -31,7 +31,8 @@ import { readSpans, UNFINISHED } from "./spans.js";
  * @property {(times: ChunkTimes) => void} chunk comes before its records
  * @property {(definition: Definition) => void} define new, or changed
  * @property {(definition: Definition, time: number | null) => void} retire
- * @property {(track: TrackDefinition, times: Float64Array, values: Float64Array, count: number) => void} samples
+ * @property {(track: TrackDefinition, times: Float64Array, values: Float64Array,
+ *   count: number) => void} samples
  * @property {(block: SpanBlock) => void} spans
  * @property {(block: SpanBlock) => void} openSpans in flight until the next chunk
  * @property {(note: NoteRecord) => void} note
@@ -78,7 +79,10 @@ export class Decoder {
   isFinished = false;
 
   #hasOrigin = false;
-  /** With the last segment that stated each. @type {Map<number, {definition: Definition, segment: number}>} */
+  /**
+   * With the last segment that stated each.
+   * @type {Map<number, {definition: Definition, segment: number}>}
+   */
   #live = new Map();
   #segment = 0;
   /** Nothing has been lost since the segment's start. */
@@ -145,7 +149,10 @@ export class Decoder {
     return null;
   }
 
-  /** Holds a chunk to its limit. @param {string} what @param {number} count @param {number} limit */
+  /**
+   * Holds a chunk to its limit.
+   * @param {string} what @param {number} count @param {number} limit
+   */
   count(what, count, limit) {
     const total = (this.#counts.get(what) ?? 0) + count;
     if (total > limit) malformed(what);
@@ -216,7 +223,10 @@ export class Decoder {
     for (const [id, live] of this.#live) if (live.segment < segment) this.retire(id, null);
   }
 
-  /** Counts the chunks that are missing before this one. False if it is out of its place. @param {Header} header */
+  /**
+   * Counts the chunks that are missing before this one. False if it is out of its place.
+   * @param {Header} header
+   */
   #followSequence(header) {
     let missing;
     if (this.sequence === null) {

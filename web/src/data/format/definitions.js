@@ -94,7 +94,10 @@ const KINDS = Object.entries(SCHEMAS);
 /** @typedef {typeof SCHEMAS} Schemas */
 /**
  * @template {keyof Schemas} Type
- * @typedef {{type: Type, id: number} & {[Field in keyof Schemas[Type]]: Schemas[Type][Field] extends (input: Cursor) => infer Value ? Value : never}} DefinitionOf
+ * @typedef {{type: Type, id: number} & {
+ *   [Field in keyof Schemas[Type]]: Schemas[Type][Field] extends (input: Cursor) => infer Value
+ *     ? Value : never
+ * }} DefinitionOf
  */
 /** @typedef {{[Type in keyof Schemas]: DefinitionOf<Type>}[keyof Schemas]} Definition */
 /** @typedef {DefinitionOf<"recording">} RecordingDefinition */

@@ -1,6 +1,9 @@
 // Decompresses one block of LZ4's block format.
 
-/** False unless `input` fills `output` exactly. @param {Uint8Array} input @param {Uint8Array} output */
+/**
+ * False unless `input` fills `output` exactly.
+ * @param {Uint8Array} input @param {Uint8Array} output
+ */
 export function decompressBlock(input, output) {
   let from = 0;
   let to = 0;
