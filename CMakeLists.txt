@@ -60,6 +60,10 @@ add_executable(inferspy ${cli_sources})
 use_layers(inferspy cli ${ALL_LAYERS})
 if(WIN32)
   include(cmake/windows_package.cmake)
+else()
+  # For the dashboard's tests and benchmarks.
+  add_executable(made_up_recording bench/workloads/made_up_recording.c)
+  use_layers(made_up_recording base os timeline)
 endif()
 
 if(INFERSPY_TESTS)
