@@ -18,6 +18,7 @@ DEPS = ROOT / ".deps"
 HOSTS = ROOT / "tests" / "hosts"
 WORKLOADS = ROOT / "bench" / "workloads"
 INFERSPY = Path(os.environ.get("INFERSPY") or ROOT / "build" / "inferspy").resolve()
+MADE_UP_RECORDING = ROOT / "build" / "made_up_recording"
 
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_S = 120
