@@ -1,0 +1,10 @@
+import { connect } from "./data/index.js";
+import { App } from "./ui/app.js";
+import { mountProfiling } from "./ui/profiling.js";
+import { mountShell } from "./ui/shell.js";
+import { startTheme } from "./ui/theme.js";
+
+startTheme();
+mountShell(document.body, new App(connect()), [
+  { key: "profiling", title: "Profiling", mount: mountProfiling },
+]);
