@@ -8,12 +8,6 @@ endif()
 file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS web/src/*)
 set(page "${PROJECT_BINARY_DIR}/dashboard/index.html")
 set(page_source "${PROJECT_BINARY_DIR}/dashboard/page.c")
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/web/index.html") # TEMPORARY
-  file(WRITE "${page}" "<!doctype html><body><!--data--><script>0</script>")
-  execute_process(COMMAND "${NODE}" "${PROJECT_SOURCE_DIR}/web/embed.mjs" "${page}" "${page_source}")
-  target_sources(inferspy_export_layer PRIVATE "${page_source}")
-  return()
-endif()
 add_custom_command(OUTPUT "${page_source}" BYPRODUCTS "${page}"
   COMMAND "${NODE}" web/build.mjs "${page}"
   COMMAND "${NODE}" web/embed.mjs "${page}" "${page_source}"
