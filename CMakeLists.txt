@@ -43,8 +43,8 @@ endif()
 
 # Data flows one way: a layer sees the headers of the layers that it names, and no others.
 add_layer(base LIBRARIES ${MATH_LIBRARY})
-add_layer(formats USES base LIBRARIES ${DECODER_LIBRARIES})
-add_layer(os USES base formats LIBRARIES ${OS_LIBRARIES})
+add_layer(formats USES base LIBRARIES deps::yajl ${DECODER_LIBRARIES})
+add_layer(os USES base formats LIBRARIES ${OS_LIBRARIES} ${CURL_HEADERS})
 add_layer(timeline USES base os LIBRARIES deps::lz4 deps::xxhash)
 add_layer(sources USES base os formats timeline hook LIBRARIES ${CMAKE_DL_LIBS} ${OS_LIBRARIES})
 add_layer(monitor USES base os timeline sources)

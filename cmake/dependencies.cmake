@@ -26,6 +26,15 @@ find_dependency_library(lz4 lz4.h liblz4-dev liblz4.a lz4)
 find_dependency_library(xxhash xxhash.h libxxhash-dev libxxhash.a xxhash)
 find_dependency_library(yajl yajl/yajl_gen.h libyajl-dev libyajl_s.a yajl)
 
+# libcurl is loaded at run time, so only its headers are needed.
+find_path(curl_INCLUDE_DIR curl/curl.h)
+if(NOT curl_INCLUDE_DIR)
+  message(FATAL_ERROR "curl/curl.h was not found: run `make setup`, or install libcurl4-openssl-dev")
+endif()
+add_library(deps::curl INTERFACE IMPORTED GLOBAL)
+target_include_directories(deps::curl INTERFACE "${curl_INCLUDE_DIR}")
+set(CURL_HEADERS deps::curl)
+
 # Zydis is loaded at run time, so only its headers are needed. This one came with version 4.
 find_path(zydis_INCLUDE_DIR Zydis/Disassembler.h)
 if(zydis_INCLUDE_DIR)

@@ -42,7 +42,7 @@ struct analysis {
     struct status_window window;
     struct live live;
     struct ledger ledger;
-    bool out_of_memory;
+    bool is_one_burst, out_of_memory;
 };
 
 struct analysis *analysis_create(const struct analysis_options *options)
@@ -52,6 +52,7 @@ struct analysis *analysis_create(const struct analysis_options *options)
         return NULL;
     struct summary *summary = &analysis->summary;
     summary->range = range_make(options->from_ns, options->to_ns);
+    analysis->is_one_burst = options->is_one_burst;
     summary->models.by_session = options->by_session;
     summary->recording = (struct recording_definition){
         "", "", "", "", UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, "",
@@ -280,6 +281,17 @@ static bool bind(struct summary *summary, struct track *track, const struct defi
     return true;
 }
 
+/* Moves the readings on either side of the range to its ends. */
+static void draw_into_range(struct series *series, const struct range *range, struct sample *next)
+{
+    struct sample *previous = &series->previous;
+    if (!series->has_previous || series_is_overdue(series, next->time_ns) ||
+        next->time_ns <= range->from_ns || previous->time_ns >= range->to_ns)
+        return;
+    previous->time_ns = max_i64(previous->time_ns, range->from_ns);
+    next->time_ns = min_i64(next->time_ns, range->to_ns);
+}
+
 /* For the tracks whose intervals are divided among runs, or may be. */
 static bool add_one_by_one(struct analysis *analysis, struct track *track,
                            const struct sample *samples, size_t count)
@@ -287,7 +299,10 @@ static bool add_one_by_one(struct analysis *analysis, struct track *track,
     const struct range *range = &analysis->summary.range;
     for (size_t i = 0; i < count; i++) {
         if (track->figure) {
-            if (!device_add(track->device, track->figure, &track->series, range, samples[i]))
+            struct sample next = samples[i];
+            if (analysis->is_one_burst && track->figure == &track->device->own.busiest.busy)
+                draw_into_range(&track->series, range, &next);
+            if (!device_add(track->device, track->figure, &track->series, range, next))
                 return false;
         } else {
             if (!tally_add(&analysis->ledger.machine_cpu, &track->series, samples[i]))

@@ -11,6 +11,9 @@ struct summary; /* see summary.h */
 struct analysis_options {
     int64_t from_ns, to_ns; /* from the recording's start; a to_ns of 0 is its end */
     bool by_session;        /* a row for each session, and not for each model */
+    /* The target worked only within the range, so the device time between the readings that
+     * enclose it is all the range's, and is not spread evenly over those intervals. */
+    bool is_one_burst;
 };
 
 /* Rates and the latency are those of the last few seconds. Anything negative is unknown. */

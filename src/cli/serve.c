@@ -2,11 +2,12 @@
 #include "cli/listen_options.h"
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
+#include "server/playground.h"
 
 struct serve_words {
     struct listen_words listen;
     struct watch_options watch;
-    const char *target, *all, *next;
+    const char *target, *all, *next, *chat, *chat_timeout;
 };
 
 struct service {
@@ -16,7 +17,21 @@ struct service {
     struct server *server;
     struct control *control;
     struct control_routes routes;
+    struct playground *playground; /* NULL without --chat */
 };
+
+static bool read_chat_words(const struct serve_words *words, struct service *service,
+                            struct error *error)
+{
+    if (!words->chat)
+        return !words->chat_timeout || error_set(error, "--chat-timeout goes with --chat");
+    double timeout_s = PLAYGROUND_DEFAULT_TIMEOUT_S;
+    if (words->chat_timeout &&
+        !cli_number("--chat-timeout", words->chat_timeout, 0.1, 86400, &timeout_s, error))
+        return false;
+    service->playground = playground_create(words->chat, (int64_t)(timeout_s * NS_PER_S), error);
+    return service->playground != NULL;
+}
 
 static bool read_words(const struct serve_words *words, struct service *service,
                        struct error *error)
@@ -28,18 +43,27 @@ static bool read_words(const struct serve_words *words, struct service *service,
     if (words->all && !words->target)
         return error_set(error, "--all goes with --target");
     return watch_options_read(&words->watch, &service->monitor_options, error) &&
-           listen_options_read(&words->listen, false, &service->server_options, error);
+           listen_options_read(&words->listen, false, &service->server_options, error) &&
+           read_chat_words(words, service, error);
 }
 
 static bool open_service(struct service *service, struct error *error)
 {
-    const struct feed_options feed_options = {.mode = FEED_SERVE, .can_control = true};
+    struct playground *playground = service->playground;
+    const struct feed_options feed_options = {
+        .mode = FEED_SERVE,
+        .can_control = true,
+        .playground = playground ? playground_endpoint(playground) : NULL,
+    };
     if (!os_wait_prepare(error) || !(service->feed = feed_create(&feed_options, error)) ||
         !(service->server = server_create(&service->server_options, service->feed, error)) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
         return false;
     service->routes = (struct control_routes){service->control, service->feed};
-    return control_routes_add(server_http(service->server), &service->routes) ||
+    struct http_server *http = server_http(service->server);
+    return (control_routes_add(http, &service->routes) &&
+            (!playground ||
+             playground_add_routes(playground, http, service->feed, service->control))) ||
            error_no_memory(error);
 }
 
@@ -71,6 +95,7 @@ static void close_service(struct service *service)
     if (service->control)
         control_stop(service->control);
     server_destroy(service->server);
+    playground_destroy(service->playground);
     control_destroy(service->control);
     feed_destroy(service->feed);
 }
@@ -84,6 +109,10 @@ static int serve_main(char **words)
          &typed.target},
         {"--all", NULL, NULL, "take every process that matches, not just the oldest", &typed.all},
         {"--next", NULL, NULL, "begin by waiting for the next session", &typed.next},
+        {"--chat", NULL, "URL", "chat with this OpenAI-compatible server in the playground",
+         &typed.chat},
+        {"--chat-timeout", NULL, "SECONDS", "how long to wait for each token (default 120)",
+         &typed.chat_timeout},
         SAMPLING_OPTIONS(typed.watch),
     };
     int status;
@@ -111,7 +140,7 @@ static int serve_main(char **words)
 
 const struct command serve_command = {
     .name = "serve",
-    .arguments = "[--listen ADDRESS] [--target TARGET | --next]",
+    .arguments = "[--listen ADDRESS] [--target TARGET | --next] [--chat URL]",
     .summary = "Serve the dashboard, and record the programs that are picked there",
     .details = "It prints the page's address, and runs until Ctrl-C. Each recording replaces the\n"
                "one before, and is kept in memory only: save it from the page.",
