@@ -113,3 +113,56 @@ def down_chat_url():
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{holder.getsockname()[1]}/v1"
+
+
+@dataclass
+class Response:
+    """The events of one POST /api/v1/chat. Those that did not come are None."""
+
+    text: str = ""
+    reasoning: str = ""
+    pieces: int = 0
+    error: dict | None = None
+    done: dict | None = None
+    usage: dict | None = None
+
+    @property
+    def seconds(self):
+        return (self.done["end_ns"] - self.done["start_ns"]) / 1e9
+
+
+def order(model, prompt="Hello", **settings):
+    return {"model": model, "messages": [{"role": "user", "content": prompt}], **settings}
+
+
+def chat(server, model, prompt="Hello", **settings):
+    """Asks through a server_support.Server, and reads the whole response."""
+    response, names = Response(), []
+    with server.events("/api/v1/chat", order(model, prompt, **settings)) as events:
+        for event in events:
+            names.append(event.name)
+            if event.name == "delta":
+                response.text += event.json["text"]
+                response.reasoning += event.json["reasoning"]
+                response.pieces += 1
+            else:
+                setattr(response, event.name, event.json)
+    ending = ["error"] * bool(response.error) + ["done"] + ["usage"] * settings.get("usage", False)
+    assert names == ["delta"] * response.pieces + ending
+    return response
+
+
+def chat_until(is_true, server, model, prompt="Hello", **settings):
+    """A response with usage that passes `is_true`. A busy machine can hold the sampler up for
+    longer than a response lasts, so it may take a few."""
+    for _ in range(8):
+        response = chat(server, model, prompt, usage=True, **settings)
+        assert not response.error
+        if response.usage["cpu_percent"] and response.usage["rss_bytes"] and is_true(response):
+            return response
+    raise AssertionError(response)
+
+
+def recorded_marks(server):
+    lines = server.get("/api/v1/records").text.split("\n")[:-1]
+    return [record for record in map(json.loads, lines) if record["record"] == "mark"]
