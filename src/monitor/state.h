@@ -19,6 +19,7 @@ struct usage {
     /* For what was running before the recording: the OS's counters when the meter was 0. Each is
      * UNKNOWN until its first reading. */
     int64_t base_cpu_ns, base_wait_ns, base_switches;
+    bool cpu_was_read;   /* from the OS's counter, which may have stood at 0 */
     size_t moving_index; /* its place in join.moving, plus 1; or 0 */
     struct series cpu, wait, switches;
 };

@@ -35,8 +35,9 @@ void usage_raise_cpu(struct join *join, struct usage *usage, int64_t cpu_ns)
 {
     meter_advance(&usage->meter, join->now_ns);
     int64_t lead_ns = usage_lead(cpu_ns, usage->meter.cpu_ns, &usage->base_cpu_ns);
-    if (!lead_ns)
+    if (cpu_ns == UNKNOWN || (!lead_ns && usage->cpu_was_read))
         return;
+    usage->cpu_was_read = true;
     usage->meter.cpu_ns += lead_ns;
     usage_touch(join, usage);
 }
@@ -72,10 +73,10 @@ void usage_write_series(struct join *join, struct series *series, struct track_d
 static void write_metric(struct join *join, struct usage *usage, struct series *series,
                          enum metric metric, int64_t value)
 {
-    /* The target's tracks exist even at 0, to tell "none" from "not measured". */
-    bool is_due = value != series->value ||
-                  (usage->scope == SCOPE_TARGET && !series->id && join->context->has_switches);
-    if (!is_due)
+    /* These tracks exist even at 0, to tell "none" from "not measured". */
+    bool is_measured = (usage->scope == SCOPE_TARGET && join->context->has_switches) ||
+                       (metric == METRIC_CPU_TIME && usage->cpu_was_read);
+    if (value == series->value && (series->id || !is_measured))
         return;
     struct track_definition track = metric_track(metric, usage->scope);
     track.pid = usage->pid;

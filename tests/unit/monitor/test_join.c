@@ -300,6 +300,21 @@ static void what_was_running_counts_from_the_attach(void **state)
     }
 }
 
+static void a_cpu_clock_that_was_read_and_stood_still_is_none_and_not_unknown(void **state)
+{
+    (void)state;
+    for (int was_running = 0; was_running < 2; was_running++) {
+        begin_with(false, was_running);
+        scene.last[SCOPE_PROCESS][METRIC_CPU_TIME] = UNKNOWN;
+        scene.last[SCOPE_TARGET][METRIC_CPU_TIME] = UNKNOWN;
+        read_all(10, was_running * 90000);
+        read_all(60, was_running * 90000);
+        end();
+        assert_int_equal(scene.last[SCOPE_PROCESS][METRIC_CPU_TIME], 0);
+        assert_int_equal(scene.last[SCOPE_TARGET][METRIC_CPU_TIME], 0);
+    }
+}
+
 static void an_exec_leaves_a_run_unfinished_and_stops_other_threads(void **state)
 {
     (void)state;
@@ -358,6 +373,7 @@ int main(void)
         cmocka_unit_test(a_run_waits_for_its_pools_late_first_reading),
         cmocka_unit_test(a_pool_is_read_at_its_release),
         cmocka_unit_test(what_was_running_counts_from_the_attach),
+        cmocka_unit_test(a_cpu_clock_that_was_read_and_stood_still_is_none_and_not_unknown),
         cmocka_unit_test(an_exec_leaves_a_run_unfinished_and_stops_other_threads),
         cmocka_unit_test(any_order_of_activity_is_survived),
     };
