@@ -21,7 +21,9 @@ const AFTER_MOVE_MS = 150;
 const AFTER_DATA_MS = 500;
 
 /** @param {App} app */
-function noticesOf({ store, status }) {
+function noticesOf({ store, status, hasRecording }) {
+  // The welcome card says this much itself.
+  if (!hasRecording && status?.state === "waiting" && !status.fix) return [];
   const { chunks, seconds, cutShort } = store.losses;
   const lost = `${formatCounted(chunks, "chunk")} could not be read, so about ${formatDuration(seconds)} are missing`;
   return [

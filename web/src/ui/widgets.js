@@ -82,6 +82,14 @@ export const tiles = (...entries) =>
 export const facts = (...entries) => h("dl", { class: "facts" }, ...terms(entries).flat());
 
 /**
+ * The first cell of a table's row, cut short where it does not fit.
+ * @param {string} text
+ * @param {Child} [before]
+ */
+export const rowName = (text, before) =>
+  h("span", { class: "named", title: text }, before, h("span", { class: "clipped" }, text));
+
+/**
  * @param {string[]} columns
  * @param {Child[][]} rows each begins with its name
  */

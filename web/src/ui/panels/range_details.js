@@ -1,8 +1,7 @@
 // The statistics of a range of time.
 
-import { h } from "../dom.js";
 import { formatCount, formatDuration, formatMs } from "../format.js";
-import { section, table, tiles } from "../widgets.js";
+import { rowName, section, table, tiles } from "../widgets.js";
 import { busiestThreads, usageSection } from "./usage.js";
 
 /** @import { Store } from "../../data/index.js" */
@@ -23,7 +22,7 @@ export function rangeDetails(store, range) {
   const rows = models
     .slice(0, MODELS_SHOWN)
     .map(({ name, inferences, latencyMs }) => [
-      h("span", { class: "named", title: name }, h("span", { class: "clipped" }, name)),
+      rowName(name),
       formatCount(inferences),
       formatMs(latencyMs?.p50),
       formatMs(latencyMs?.p95),

@@ -10,7 +10,7 @@ import {
   formatNumber,
   providerNames,
 } from "../format.js";
-import { facts, notice, section, table, tiles } from "../widgets.js";
+import { facts, notice, rowName, section, table, tiles } from "../widgets.js";
 import { busiestThreads, usageSection } from "./usage.js";
 
 /** @import { Mark, Span, Store } from "../../data/index.js" */
@@ -58,11 +58,7 @@ function threadsSection(store, span) {
   const caller = `Caller ${store.threadName(pid, span.tid)} (${span.tid})`;
   const pool = pool_threads >= 0 ? `Pool of ${formatCounted(pool_threads, "thread")}` : "Pool";
   const rows = [
-    [
-      h("span", { class: "named", title: caller }, h("span", { class: "clipped" }, caller)),
-      formatMs(span.threadCpuMs),
-      formatMs(span.threadWaitMs),
-    ],
+    [rowName(caller), formatMs(span.threadCpuMs), formatMs(span.threadWaitMs)],
     [pool, formatMs(span.poolCpuMs), formatMs(span.poolWaitMs)],
   ];
   return section(

@@ -2,8 +2,15 @@
 
 import { seriesColor } from "../colors.js";
 import { h } from "../dom.js";
-import { formatMs, formatPercent, FORMATS, UNKNOWN } from "../format.js";
-import { section, sentence, swatch, table } from "../widgets.js";
+import {
+  formatByteRate,
+  formatBytes,
+  formatMs,
+  formatPercent,
+  FORMATS,
+  UNKNOWN,
+} from "../format.js";
+import { rowName, section, sentence, swatch, table } from "../widgets.js";
 
 /** @import { Resource, Series, Store } from "../../data/index.js" */
 /** @import { Range } from "../view.js" */
@@ -23,6 +30,22 @@ function figuresOf(series, { from, to }) {
   return Number.isNaN(mean) ? null : { min: mean, mean, max: mean, isRough: true };
 }
 
+/** @param {Resource} resource @param {number} index of a series */
+const nameOf = (resource, index) =>
+  rowName(resource.series[index].label, swatch(seriesColor(resource, index)));
+
+/**
+ * @param {Resource} resource
+ * @param {Range} range
+ */
+function transferTable(resource, { from, to }) {
+  const rows = resource.series.map((series, i) => {
+    const figures = series.figures(from, to);
+    return [nameOf(resource, i), formatBytes(figures?.total), formatByteRate(figures?.max)];
+  });
+  return table([resource.title, "in all", "max"], rows);
+}
+
 /**
  * @param {Resource} resource
  * @param {Range} range
@@ -38,14 +61,10 @@ function resourceTable(resource, range) {
     );
     return { element, isRough: false };
   }
+  if (unit === "bytes/s") return { element: transferTable(resource, range), isRough: false };
   const all = series.map((one) => figuresOf(one, range));
   const rows = all.map((figures, i) => {
-    const name = h(
-      "span",
-      { class: "named", title: series[i].label },
-      swatch(seriesColor(resource, i)),
-      h("span", { class: "clipped" }, series[i].label),
-    );
+    const name = nameOf(resource, i);
     if (!figures) return [name, UNKNOWN, UNKNOWN, UNKNOWN];
     if (figures.isRough) return [name, "", `≈ ${FORMATS[unit](figures.mean)}`, ""];
     return [name, ...[figures.min, figures.mean, figures.max].map(FORMATS[unit])];

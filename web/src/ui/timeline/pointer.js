@@ -13,13 +13,13 @@ import { followDrag } from "./drag.js";
 const SCROLL_LINGERS_MS = 400;
 const PIXELS_A_LINE = 33;
 
-/** @param {Event} event */
-function isOverTime({ target }) {
-  return (
-    target instanceof Element &&
-    target.closest(":is(.plot, .compact, .lane, .axis) > .track-body") !== null
-  );
-}
+/** @param {Event} event @param {string} selector */
+const isOver = ({ target }, selector) =>
+  target instanceof Element && target.closest(selector) !== null;
+const isOverTime = (/** @type {Event} */ event) => isOver(event, ".track-body");
+/** Words can be selected and links pressed, as anywhere else. */
+const isOverDrawing = (/** @type {Event} */ event) =>
+  isOverTime(event) && !isOver(event, ".missing, .heading");
 
 function createTooltip() {
   const element = document.body.appendChild(
@@ -61,13 +61,13 @@ export function listenToPointer(tracks, ruler, view, spanUnder) {
     return view.from + clamp((clientX - left) / width, 0, 1) * view.width;
   }
 
-  /** @param {MouseEvent} event @param {boolean} isOver */
-  function track(event, isOver) {
-    hover = isOver ? event : null;
-    const span = isOver && !event.buttons ? spanUnder(event) : null;
+  /** @param {MouseEvent} event @param {boolean} isInside */
+  function track(event, isInside) {
+    hover = isInside ? event : null;
+    const span = isInside && !event.buttons ? spanUnder(event) : null;
     showTooltip(span, event);
     tracks.classList.toggle("pointing", span !== null);
-    view.setCursor((cursor = isOver ? timeOf(event) : null));
+    view.setCursor((cursor = isInside ? timeOf(event) : null));
   }
 
   /** @param {PointerEvent} press */
@@ -108,14 +108,14 @@ export function listenToPointer(tracks, ruler, view, spanUnder) {
   tracks.addEventListener("pointermove", (event) => track(event, isOverTime(event)));
   tracks.addEventListener("pointerleave", (event) => track(event, false));
   tracks.addEventListener("pointerdown", (press) => {
-    if (!isOverTime(press) || press.button > 1) return;
+    if (!isOverDrawing(press) || press.button > 1) return;
     if (press.button) press.preventDefault();
     const isOnAxis = ruler.contains(/** @type {Node} */ (press.target));
     if (press.button || press.shiftKey || isOnAxis) startPanning(press);
     else startSelecting(press);
   });
   tracks.addEventListener("dblclick", (event) => {
-    if (!isOverTime(event)) return;
+    if (!isOverDrawing(event)) return;
     const span = spanUnder(event);
     if (span) view.jumpTo(span);
     else view.setWidth(Infinity);

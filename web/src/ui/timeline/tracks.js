@@ -182,12 +182,13 @@ export class TrackList {
   #lane(session) {
     const { store } = this.#app;
     const { model, providers, pid } = session.definition;
+    const creation = session.lifecycle.find(({ kind }) => kind === "session_creation");
     return entry(LaneTrack, `session ${session.id}`, {
       title: model || "Unnamed model",
       note: [providerNames(providers)[0], `pid ${pid}`].filter(Boolean).join(" · "),
       noun: "inference",
       rows: session.rowCount,
-      life: { start: session.start, end: Math.min(session.end, store.end) },
+      life: { start: creation?.start ?? session.start, end: Math.min(session.end, store.end) },
       blocks: ({ from, to, width }) => session.blocks(from, to, width),
       spanAt: (time, slack, row) => session.spanAt(time, slack, row),
       picked: this.#pickedIn(session),
