@@ -2,23 +2,29 @@
 
 # ruff: noqa: F811
 
+import pytest
+
 import wine
-from server_support import ANY_PORT, Server
+from server_support import ANY_PORT, serving
 from test_serve import START, STOP, inferences, post, refusal, report
 from test_windows_attach import machine  # noqa: F401
 
 
-def test_one_recording_after_another(machine, start_windows):
-    program, older = machine.program(), machine.service("create")
-    command = [machine.etw.launcher, wine.need_inferspy(), "serve", *ANY_PORT]
-    server = Server(start_windows(*command, env=machine.etw.env()))
+@pytest.fixture
+def server(machine):
+    command = wine.command(machine.etw.launcher, wine.need_inferspy(), "serve", *ANY_PORT)
+    with serving(*command, env=machine.etw.env()) as started:
+        yield started
 
+
+def test_one_recording_after_another(machine, server):
+    program, older = machine.program(), machine.service("create")
     listed = {entry["pid"]: entry for entry in server.get("/api/v1/processes").json["processes"]}
     path = listed[older.pid]["path"]
     assert (listed[older.pid]["name"], path) == ("service.exe", wine.windows_path(program))
     assert "no process runs" in refusal(server, {"target": path.replace("Z:", "Y:")}, 422)
     started = post(server, START, {"target": path.upper().replace("\\", "/")})
-    assert started["title"] == f"service.exe (pid {older.pid})"
+    assert started["title"].startswith(f"service.exe (pid {older.pid})")  # then any conhost.exe
     machine.wait_until_traced(older)
     older.ask("run 7")
     post(server, STOP)
