@@ -6,6 +6,7 @@ hangs up early, adds a line of JSON to LOG.
 
 import json
 import select
+import socket
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -172,5 +173,7 @@ class Handler(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    # Wine tells a socket's owner only once that has touched the socket beneath, as this does.
+    server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(server.server_port, flush=True)
     server.serve_forever()

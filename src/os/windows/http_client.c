@@ -19,18 +19,29 @@
     X(ReadData) X(CloseHandle)
 /* clang-format on */
 
+/* WinHTTP may use it until it says that the request is closed, which can be after os_fetch() has
+ * returned. So it holds a copy of the body, and is freed by whoever lets go last. */
 struct transfer {
 #define DECLARE(name) __typeof__(&WinHttp##name)(name);
     WINHTTP_FUNCTIONS(DECLARE)
     struct os_fetch *fetch;
     HINTERNET session, connection, request;
-    bool has_callback, is_stopped;
+    bool is_stopped;
     DWORD failure;
     /* One step is under way at a time. The callback sets its results, and then an event. */
-    HANDLE stepped, closed;
+    HANDLE stepped;
     DWORD step_failure, step_size;
-    uint8_t bytes[READ_BYTES];
+    LONG references;
+    uint8_t bytes[READ_BYTES], body[];
 };
+
+static void let_go(struct transfer *transfer)
+{
+    if (InterlockedDecrement(&transfer->references))
+        return;
+    windows_close(&transfer->stepped);
+    free(transfer);
+}
 
 static bool load_winhttp(struct transfer *transfer)
 {
@@ -49,7 +60,7 @@ static void CALLBACK on_status(HINTERNET handle, DWORD_PTR context, DWORD status
     struct transfer *transfer = (struct transfer *)context;
     switch (status) {
     case WINHTTP_CALLBACK_STATUS_HANDLE_CLOSING:
-        SetEvent(transfer->closed);
+        let_go(transfer);
         return;
     case WINHTTP_CALLBACK_STATUS_REQUEST_ERROR:
         transfer->step_failure = ((const WINHTTP_ASYNC_RESULT *)details)->dwError;
@@ -109,22 +120,20 @@ static bool add_header(struct transfer *transfer, const char *start, const char 
 static bool prepare(struct transfer *transfer)
 {
     const struct os_fetch *fetch = transfer->fetch;
-    if (!(transfer->stepped = CreateEventW(NULL, FALSE, FALSE, NULL)) ||
-        !(transfer->closed = CreateEventW(NULL, FALSE, FALSE, NULL)) || !open_request(transfer))
+    if (!(transfer->stepped = CreateEventW(NULL, FALSE, FALSE, NULL)) || !open_request(transfer))
         return false;
     HINTERNET request = transfer->request;
     DWORD_PTR context = (DWORD_PTR)transfer;
-    transfer->has_callback =
-        transfer->SetOption(request, WINHTTP_OPTION_CONTEXT_VALUE, &context, sizeof context) &&
-        transfer->SetStatusCallback(
-            request, on_status, WINHTTP_CALLBACK_FLAG_ALL_COMPLETIONS | WINHTTP_CALLBACK_FLAG_HANDLES,
-            0) != WINHTTP_INVALID_STATUS_CALLBACK;
+    DWORD wanted = WINHTTP_CALLBACK_FLAG_ALL_COMPLETIONS | WINHTTP_CALLBACK_FLAG_HANDLES;
+    if (!transfer->SetOption(request, WINHTTP_OPTION_CONTEXT_VALUE, &context, sizeof context) ||
+        transfer->SetStatusCallback(request, on_status, wanted, 0) == WINHTTP_INVALID_STATUS_CALLBACK)
+        return false;
+    InterlockedIncrement(&transfer->references);
     DWORD off =
         WINHTTP_DISABLE_REDIRECTS | WINHTTP_DISABLE_COOKIES | WINHTTP_DISABLE_AUTHENTICATION;
     /* Once connected, the caller decides how long to wait. */
     DWORD long_ms = INT32_MAX;
-    return transfer->has_callback &&
-           transfer->SetOption(request, WINHTTP_OPTION_DISABLE_FEATURE, &off, sizeof off) &&
+    return            transfer->SetOption(request, WINHTTP_OPTION_DISABLE_FEATURE, &off, sizeof off) &&
            transfer->SetTimeouts(request, 0, OS_FETCH_CONNECT_S * 1000, 0, 0) &&
            transfer->SetOption(request, WINHTTP_OPTION_RECEIVE_RESPONSE_TIMEOUT, &long_ms,
                                sizeof long_ms) &&
@@ -154,7 +163,7 @@ static void perform(struct transfer *transfer)
     struct os_fetch *fetch = transfer->fetch;
     HINTERNET request = transfer->request;
     DWORD size = (DWORD)fetch->json_size, status = 0, status_size = sizeof status;
-    if (!finish_step(transfer, transfer->SendRequest(request, NULL, 0, (void *)fetch->json, size,
+    if (!finish_step(transfer, transfer->SendRequest(request, NULL, 0, size ? transfer->body : NULL, size,
                                                      size, (DWORD_PTR)transfer)) ||
         !finish_step(transfer, transfer->ReceiveResponse(request, NULL)))
         return;
@@ -202,34 +211,35 @@ static enum os_fetch_outcome explain(const struct transfer *transfer, struct err
     }
 }
 
-/* Until WinHTTP says that the request is closed, it may still use the transfer and the body. */
 static void close_transfer(struct transfer *transfer)
 {
-    if (transfer->request && transfer->CloseHandle(transfer->request) && transfer->has_callback)
-        WaitForSingleObject(transfer->closed, INFINITE);
-    if (transfer->connection)
-        transfer->CloseHandle(transfer->connection);
-    if (transfer->session)
-        transfer->CloseHandle(transfer->session);
-    windows_close(&transfer->stepped);
-    windows_close(&transfer->closed);
+    const HINTERNET handles[] = {transfer->request, transfer->connection, transfer->session};
+    for (size_t i = 0; i < COUNT_OF(handles); i++)
+        if (handles[i])
+            transfer->CloseHandle(handles[i]);
+    let_go(transfer);
 }
 
 enum os_fetch_outcome os_fetch(struct os_fetch *fetch, struct error *error)
 {
-    struct transfer transfer = {.fetch = fetch};
-    bool is_loaded = load_winhttp(&transfer);
+    struct transfer *transfer = calloc(1, sizeof *transfer + fetch->json_size);
+    bool is_loaded = transfer && load_winhttp(transfer);
     fetch->start_ns = os_clock_ns();
     fetch->status = 0;
     if (!is_loaded) {
-        error_set(error, "winhttp.dll could not be loaded");
+        error_set(error, "%s", transfer ? "winhttp.dll could not be loaded" : "out of memory");
+        free(transfer);
         return FETCH_FAILED;
     }
-    if (prepare(&transfer))
-        perform(&transfer);
-    else if (!(transfer.failure = GetLastError()))
-        transfer.failure = ERROR_NOT_ENOUGH_MEMORY;
-    enum os_fetch_outcome outcome = explain(&transfer, error);
-    close_transfer(&transfer);
+    transfer->fetch = fetch;
+    transfer->references = 1;
+    if (fetch->json)
+        memcpy(transfer->body, fetch->json, fetch->json_size);
+    if (prepare(transfer))
+        perform(transfer);
+    else if (!(transfer->failure = GetLastError()))
+        transfer->failure = ERROR_NOT_ENOUGH_MEMORY;
+    enum os_fetch_outcome outcome = explain(transfer, error);
+    close_transfer(transfer);
     return outcome;
 }
