@@ -1,4 +1,4 @@
-"""The playground page, in a real browser, against llama.cpp and against a server that misbehaves."""
+"""The playground page in a real browser, against llama.cpp and a server that misbehaves."""
 
 import re
 
