@@ -12,6 +12,7 @@ import attach
 import devices
 import inference
 import live
+import playground
 import sampling
 from common import Bench
 
@@ -21,6 +22,7 @@ GROUPS = {
     "attach": attach.measure,
     "devices": devices.measure,
     "live": live.measure,
+    "playground": playground.measure,
 }
 
 

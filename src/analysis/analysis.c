@@ -23,6 +23,7 @@ struct track {
     struct session *session;
     struct device *device;
     struct figure *figure; /* of that device */
+    bool was_busy_before;  /* in its last interval before the range */
 };
 
 /* What the status line's rates are taken over. */
@@ -281,15 +282,19 @@ static bool bind(struct summary *summary, struct track *track, const struct defi
     return true;
 }
 
-/* Moves the readings on either side of the range to its ends. */
-static void draw_into_range(struct series *series, const struct range *range, struct sample *next)
+/* Moves a busy time's readings on either side of the range to its ends. */
+static void draw_into_range(struct track *track, const struct range *range, struct sample *next)
 {
-    struct sample *previous = &series->previous;
-    if (!series->has_previous || series_is_overdue(series, next->time_ns) ||
-        next->time_ns <= range->from_ns || previous->time_ns >= range->to_ns)
+    struct sample *previous = &track->series.previous;
+    if (!track->series.has_previous || track->metric != METRIC_BUSY_TIME)
         return;
-    previous->time_ns = max_i64(previous->time_ns, range->from_ns);
-    next->time_ns = min_i64(next->time_ns, range->to_ns);
+    if (next->time_ns <= range->from_ns) {
+        track->was_busy_before = next->value != previous->value;
+    } else if (!track->was_busy_before && previous->time_ns < range->to_ns &&
+               !series_is_overdue(&track->series, next->time_ns)) {
+        previous->time_ns = max_i64(previous->time_ns, range->from_ns);
+        next->time_ns = min_i64(next->time_ns, range->to_ns);
+    }
 }
 
 /* For the tracks whose intervals are divided among runs, or may be. */
@@ -300,8 +305,8 @@ static bool add_one_by_one(struct analysis *analysis, struct track *track,
     for (size_t i = 0; i < count; i++) {
         if (track->figure) {
             struct sample next = samples[i];
-            if (analysis->is_one_burst && track->figure == &track->device->own.busiest.busy)
-                draw_into_range(&track->series, range, &next);
+            if (analysis->is_one_burst)
+                draw_into_range(track, range, &next);
             if (!device_add(track->device, track->figure, &track->series, range, next))
                 return false;
         } else {

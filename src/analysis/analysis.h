@@ -11,8 +11,8 @@ struct summary; /* see summary.h */
 struct analysis_options {
     int64_t from_ns, to_ns; /* from the recording's start; a to_ns of 0 is its end */
     bool by_session;        /* a row for each session, and not for each model */
-    /* The target worked only within the range, so the device time between the readings that
-     * enclose it is all the range's, and is not spread evenly over those intervals. */
+    /* The range is one piece of work. So on a device that was idle before, all of the busy time
+     * between the readings that enclose it is the range's, and is not spread evenly. */
     bool is_one_burst;
 };
 

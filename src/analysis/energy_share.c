@@ -4,6 +4,8 @@
 #include <string.h>
 
 #define NEARLY_ALL 0.99
+/* With fewer in the range, the straight lines at its two ends count for much. */
+#define FEWEST_READINGS 10
 
 static double part_of(double own, double whole)
 {
@@ -11,11 +13,11 @@ static double part_of(double own, double whole)
 }
 
 /* NAN unless readings cover the range. */
-static double joules_of(const struct device *device, int64_t duration_ns, bool *from_power)
+static double joules_of(const struct device *device, int64_t duration_ns, bool *is_estimated)
 {
     struct energy energy = device_energy(device, duration_ns);
     const struct figure *figure = energy.estimated ? &device->power : &device->energy;
-    *from_power = energy.estimated;
+    *is_estimated = energy.estimated || figure->resolution_ns > duration_ns / FEWEST_READINGS;
     return energy.partial || figure->measure.covered_ns < NEARLY_ALL * (double)duration_ns
                ? NAN
                : energy.joules;

@@ -5,7 +5,7 @@
 
 struct energy_share {
     double joules;     /* NAN when unknown */
-    bool is_estimated; /* some came from power readings, or was split with other work */
+    bool is_estimated; /* some came from power or few readings, or was split with other work */
     bool covers_cpu;   /* otherwise it is the accelerators' alone */
 };
 

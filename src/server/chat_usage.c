@@ -145,14 +145,14 @@ static bool holds_more_than(const struct summary *summary, int32_t pid)
 }
 
 static void put_coarseness(struct json *json, const struct summary *summary, const char *what,
-                           int64_t resolution_ns, const char *option)
+                           int64_t resolution_ns)
 {
     if (resolution_ns <= summary->duration_ns / FEWEST_READINGS)
         return;
     char text[512];
     snprintf(text, sizeof text,
-             "Readings of %.300s come every %.0f ms, which is coarse for this response. See %s.",
-             what, (double)resolution_ns / NS_PER_MS, option);
+             "Readings of %.300s come every %.0f ms, which is coarse for so short a response.",
+             what, (double)resolution_ns / NS_PER_MS);
     json_text(json, NULL, text);
 }
 
@@ -167,15 +167,13 @@ static void put_notes(struct json *json, const struct chat_usage *usage, struct 
     if (!isnan(energy.joules) && !energy.covers_cpu)
         json_text(json, NULL, "The energy leaves the CPU out, as it has no meter here.");
     if (summary->recording.hz > 0)
-        put_coarseness(json, summary, "CPU time and memory", NS_PER_S / summary->recording.hz,
-                       "--hz");
+        put_coarseness(json, summary, "CPU time and memory", NS_PER_S / summary->recording.hz);
     for (size_t i = 0; i < summary->devices.count; i++) {
         const struct device *device = summary->devices.items[i];
-        if (device->is_accelerator)
+        if (device->is_accelerator && measure_total(&device->own.busiest.busy.measure) != 0)
             put_coarseness(json, summary, device->definition->device.name,
                            max_i64(engine_figure(&device->own.busiest)->resolution_ns,
-                                   engine_figure(&device->whole.busiest)->resolution_ns),
-                           "--device-hz");
+                                   engine_figure(&device->whole.busiest)->resolution_ns));
     }
     json_end_array(json);
 }

@@ -12,6 +12,8 @@ from chat_support import chat, chat_until, order, recorded_marks, running_llama
 from harness import HOSTS, INFERSPY, inferspy, wait_until
 from server_support import ANY_PORT, serving
 from test_energy import machine  # noqa: F401
+from test_nvml import FIRST, library  # noqa: F401
+from vendor import MIB
 
 CHAT, MODELS = "/api/v1/chat", "/api/v1/chat/models"
 
@@ -123,6 +125,24 @@ def test_joules_a_token(serve, mock_chat_server, machine):  # noqa: F811
     assert usage["joules_per_token"] == pytest.approx(usage["joules"] / 10)
     assert usage["joules_estimated"]
     assert usage["devices"] or "accelerators" in [lack["what"] for lack in usage["unavailable"]]
+
+
+def test_a_response_gets_its_part_of_a_gpu(serve, mock_chat_server, library, tmp_path):  # noqa: F811
+    """By the figures of tests/standins/nvml.c."""
+    (tmp_path / "pid").write_text(f"{mock_chat_server.pid}\n")
+    env = {**library, "NVML_STANDIN": "", "NVML_STANDIN_PIDS": str(tmp_path / "pid")}
+    server = serve("serve", "--chat", mock_chat_server.url, "--gpu", "nvml", env=env)
+
+    def gpu(response):
+        return next((each for each in response.usage["devices"] if each["id"] == FIRST), {})
+
+    def has_share(response):
+        return gpu(response).get("scope") == "process" and response.usage["joules"]
+
+    response = chat_until(has_share, server, "busy")
+    assert gpu(response)["memory_used_bytes"]["max"] == 512 * MIB
+    assert 0 < gpu(response)["utilization_percent"]["mean"] <= 100
+    assert response.usage["joules_estimated"]
 
 
 def test_text_comes_through_whatever_its_pieces(playground, mock_chat_server):

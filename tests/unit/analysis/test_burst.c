@@ -51,10 +51,21 @@ static void a_burst_between_readings_keeps_its_device_time(void **state)
     assert_near(engine_percent(&summary->devices.items[0]->own.busiest).mean, 80, 1e-6);
     struct energy_share share = energy_share_of_target(summary);
     assert_near(share.joules, 20, 1e-6);
-    assert_false(share.is_estimated || share.covers_cpu);
+    assert_true(share.is_estimated && !share.covers_cpu);
 
-    scene->options.is_one_burst = false;
+    scene->options = (struct analysis_options){.is_one_burst = true};
+    share = energy_share_of_target(scene_analyse(scene));
+    assert_near(share.joules, 100, 1e-6);
+    assert_false(share.is_estimated);
+
+    scene->options = (struct analysis_options){.from_ns = FROM_MS * MS, .to_ns = TO_MS * MS};
     assert_near(engine_percent(&scene_analyse(scene)->devices.items[0]->own.busiest).mean, 60, 1e-6);
+}
+
+static void a_steady_load_is_not_taken_for_a_burst(void **state)
+{
+    counter(*state, metered(*state, "gpu", 100), METRIC_BUSY_TIME, SCOPE_DEVICE_SHARE, MS / 4, 0);
+    assert_near(engine_percent(&analyse(*state)->devices.items[0]->own.busiest).mean, 25, 1e-6);
 }
 
 static void meters_are_shared_by_cpu_time(void **state)
@@ -89,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(a_burst_between_readings_keeps_its_device_time),
+        SCENE_TEST(a_steady_load_is_not_taken_for_a_burst),
         SCENE_TEST(meters_are_shared_by_cpu_time),
         SCENE_TEST(a_device_with_no_known_share_counts_whole),
         SCENE_TEST(an_unused_device_alone_gives_no_figure),
