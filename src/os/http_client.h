@@ -20,7 +20,7 @@ struct os_fetch {
     void *context;
 
     int64_t start_ns; /* when the request began, which is after the library has loaded */
-    int status; /* 0 until the answer's headers have come, which is before `take` is called */
+    int status;       /* 0 until the answer's headers have come, which is before `take` is called */
 };
 
 enum os_fetch_outcome {

@@ -11,9 +11,8 @@
 #include "os/http_client.h"
 #include "server/playground.h"
 
-#define MIB ((size_t)1 << 20)
 #define MOST_BODY_BYTES SSE_READER_MAX_BYTES
-#define MOST_OUTPUT_BYTES (4 * MIB)
+#define MOST_OUTPUT_BYTES ((size_t)4 << 20)
 #define MOST_PIECES 250000
 #define MODELS_TIMEOUT_NS (15 * NS_PER_S)
 #define QUOTED_BYTES 400
@@ -89,12 +88,17 @@ static bool keeps_waiting(void *context)
     return fail(call, FIX_SLOW, "%s is too slow: no answer came in %g s", url_of(call), seconds);
 }
 
+static bool fail_as_too_long(struct call *call)
+{
+    return fail(call, FIX_URL, "%s sent more than %zu MiB in one piece", url_of(call),
+                MOST_BODY_BYTES >> 20);
+}
+
 static bool keep_body(void *context, const uint8_t *bytes, size_t size)
 {
     struct call *call = context;
     if (call->body.size + size > MOST_BODY_BYTES)
-        return fail(call, FIX_URL, "%s sent more than %zu MiB in one piece", url_of(call),
-                    MOST_BODY_BYTES / MIB);
+        return fail_as_too_long(call);
     buffer_add(&call->body, bytes, size);
     return !call->body.failed || fail(call, NULL, "out of memory");
 }
@@ -185,7 +189,7 @@ static bool take_output(struct call *call, const struct chat_reply *reply)
     if (call->output_bytes + size > MOST_OUTPUT_BYTES || call->pieces == MOST_PIECES)
         return fail(call, "limit the response's tokens",
                     "the response was stopped at the limit of %zu MiB or %d pieces",
-                    MOST_OUTPUT_BYTES / MIB, MOST_PIECES);
+                    MOST_OUTPUT_BYTES >> 20, MOST_PIECES);
     call->output_bytes += size;
     if (!call->pieces++)
         call->response->first_output_ns = call->read_ns;
@@ -237,8 +241,7 @@ static bool take_stream(void *context, const uint8_t *bytes, size_t size)
         if (step == SSE_NEEDS_MORE)
             break;
         if (step == SSE_TOO_LONG)
-            return fail(call, NULL, "%s sent more than %zu MiB in one piece", url_of(call),
-                        SSE_READER_MAX_BYTES / MIB);
+            return fail_as_too_long(call);
         if (!take_event(call, &call->reader.data))
             return false;
     }
@@ -254,8 +257,8 @@ static void take_whole_answer(struct call *call)
     } else if (!chat_reply_parse(call->body.bytes, call->body.size, &reply)) {
         fail_as_foreign(call, &call->body);
     } else {
-        call->is_done = take_reply(call, &reply) &&
-                        (reply.has_choice || fail_as_foreign(call, &call->body));
+        call->is_done =
+            take_reply(call, &reply) && (reply.has_choice || fail_as_foreign(call, &call->body));
         chat_reply_free(&reply);
     }
 }

@@ -7,7 +7,8 @@
 #include "os/port_owners.h"
 #include "os/processes.h"
 
-#define FIX_BY_HAND "start recording the server on the Profiling page, and select the response there"
+#define FIX_BY_HAND                                                                                \
+    "start recording the server on the Profiling page, and select the response there"
 
 struct holder {
     struct chat_process process;
@@ -97,10 +98,9 @@ static bool decide(const struct search *search, int port, struct chat_process *p
     if (roots == 1 && !is_forwarder(process->name))
         return true;
     failure->fix = FIX_BY_HAND;
-    return roots > 1
-               ? error_set(error, "%zu unrelated processes listen on port %d", roots, port)
-               : error_set(error, "port %d belongs to %s, which only passes connections on", port,
-                           process->name);
+    return roots > 1 ? error_set(error, "%zu unrelated processes listen on port %d", roots, port)
+                     : error_set(error, "port %d belongs to %s, which only passes connections on",
+                                 port, process->name);
 }
 
 bool chat_process_find(const struct endpoint *endpoint, struct chat_process *process,

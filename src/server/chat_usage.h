@@ -8,7 +8,8 @@ struct json;
 
 struct chat_usage {
     struct feed *feed;
-    /* The recording that holds the server's process; "" if there is none, and `failure` says why. */
+    /* The recording that holds the server's process; "" if there is none, and `failure` says why.
+     */
     char recording[FEED_ID_BYTES];
     struct chat_failure failure;
     int32_t pid;

@@ -116,7 +116,10 @@ bool playground_add_routes(struct playground *playground, struct http_server *se
     service->feed = feed;
     service->control = control;
     const struct http_route table[] = {
-        {.method = "GET", .path = "/api/v1/chat/models", .handler = serve_models, .context = service},
+        {.method = "GET",
+         .path = "/api/v1/chat/models",
+         .handler = serve_models,
+         .context = service},
         {.method = "POST", .path = "/api/v1/chat", .handler = serve_chat, .context = service},
     };
     return http_add_routes(server, table, COUNT_OF(table));

@@ -89,7 +89,9 @@ def test_a_real_model_answers_and_is_measured(serve, llama_server):
 def test_a_real_server_that_dies_mid_response(serve, tmp_path):
     with running_llama(tmp_path) as llama:
         server = serve("serve", "--chat", llama.url)
-        story = order(llama.model, "Write a long story.", temperature=0, max_tokens=1500, usage=True)
+        story = order(
+            llama.model, "Write a long story.", temperature=0, max_tokens=1500, usage=True
+        )
         with server.events(CHAT, story) as events:
             events.until("delta")
             llama.process.kill()
@@ -319,7 +321,9 @@ def test_a_server_on_ipv6(serve, start, tmp_path):
     except OSError:
         pytest.skip("this machine has no IPv6 loopback")
     family = "ThreadingHTTPServer.address_family = socket.AF_INET6"
-    process, port = start_stand_in(start, tmp_path, f"{family}\n{LISTEN.replace('127.0.0.1', '::1')}")
+    process, port = start_stand_in(
+        start, tmp_path, f"{family}\n{LISTEN.replace('127.0.0.1', '::1')}"
+    )
     assert serve("serve", "--chat", f"[::1]:{port}").get(MODELS).json["pid"] == process.pid
 
 

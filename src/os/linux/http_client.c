@@ -17,7 +17,7 @@
 /* clang-format on */
 
 static struct {
-#define DECLARE(name) __typeof__(&curl_##name)(name);
+#define DECLARE(name) __typeof__ (&curl_##name)(name);
     CURL_FUNCTIONS(DECLARE)
     bool is_loaded;
     struct error failure;

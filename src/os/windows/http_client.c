@@ -22,7 +22,7 @@
 /* WinHTTP may use it until it says that the request is closed, which can be after os_fetch() has
  * returned. So it holds a copy of the body, and is freed by whoever lets go last. */
 struct transfer {
-#define DECLARE(name) __typeof__(&WinHttp##name)(name);
+#define DECLARE(name) __typeof__ (&WinHttp##name)(name);
     WINHTTP_FUNCTIONS(DECLARE)
     struct os_fetch *fetch;
     HINTERNET session, connection, request;
@@ -47,7 +47,8 @@ static bool load_winhttp(struct transfer *transfer)
 {
     bool has_all = true;
 #define FIND(name)                                                                                 \
-    transfer->name = (__typeof__(transfer->name))windows_function(L"winhttp.dll", "WinHttp" #name); \
+    transfer->name =                                                                               \
+        (__typeof__(transfer->name))windows_function(L"winhttp.dll", "WinHttp" #name);             \
     has_all &= transfer->name != NULL;
     WINHTTP_FUNCTIONS(FIND)
     return has_all;
@@ -126,14 +127,15 @@ static bool prepare(struct transfer *transfer)
     DWORD_PTR context = (DWORD_PTR)transfer;
     DWORD wanted = WINHTTP_CALLBACK_FLAG_ALL_COMPLETIONS | WINHTTP_CALLBACK_FLAG_HANDLES;
     if (!transfer->SetOption(request, WINHTTP_OPTION_CONTEXT_VALUE, &context, sizeof context) ||
-        transfer->SetStatusCallback(request, on_status, wanted, 0) == WINHTTP_INVALID_STATUS_CALLBACK)
+        transfer->SetStatusCallback(request, on_status, wanted, 0) ==
+            WINHTTP_INVALID_STATUS_CALLBACK)
         return false;
     InterlockedIncrement(&transfer->references);
     DWORD off =
         WINHTTP_DISABLE_REDIRECTS | WINHTTP_DISABLE_COOKIES | WINHTTP_DISABLE_AUTHENTICATION;
     /* Once connected, the caller decides how long to wait. */
     DWORD long_ms = INT32_MAX;
-    return            transfer->SetOption(request, WINHTTP_OPTION_DISABLE_FEATURE, &off, sizeof off) &&
+    return transfer->SetOption(request, WINHTTP_OPTION_DISABLE_FEATURE, &off, sizeof off) &&
            transfer->SetTimeouts(request, 0, OS_FETCH_CONNECT_S * 1000, 0, 0) &&
            transfer->SetOption(request, WINHTTP_OPTION_RECEIVE_RESPONSE_TIMEOUT, &long_ms,
                                sizeof long_ms) &&
@@ -163,8 +165,8 @@ static void perform(struct transfer *transfer)
     struct os_fetch *fetch = transfer->fetch;
     HINTERNET request = transfer->request;
     DWORD size = (DWORD)fetch->json_size, status = 0, status_size = sizeof status;
-    if (!finish_step(transfer, transfer->SendRequest(request, NULL, 0, size ? transfer->body : NULL, size,
-                                                     size, (DWORD_PTR)transfer)) ||
+    if (!finish_step(transfer, transfer->SendRequest(request, NULL, 0, size ? transfer->body : NULL,
+                                                     size, size, (DWORD_PTR)transfer)) ||
         !finish_step(transfer, transfer->ReceiveResponse(request, NULL)))
         return;
     transfer->QueryHeaders(request, WINHTTP_QUERY_STATUS_CODE | WINHTTP_QUERY_FLAG_NUMBER, NULL,

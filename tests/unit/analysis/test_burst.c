@@ -59,7 +59,8 @@ static void a_burst_between_readings_keeps_its_device_time(void **state)
     assert_false(share.is_estimated);
 
     scene->options = (struct analysis_options){.from_ns = FROM_MS * MS, .to_ns = TO_MS * MS};
-    assert_near(engine_percent(&scene_analyse(scene)->devices.items[0]->own.busiest).mean, 60, 1e-6);
+    assert_near(engine_percent(&scene_analyse(scene)->devices.items[0]->own.busiest).mean, 60,
+                1e-6);
 }
 
 static void a_steady_load_is_not_taken_for_a_burst(void **state)

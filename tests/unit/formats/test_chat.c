@@ -39,10 +39,10 @@ static void a_bad_url_names_its_fault(void **state)
     char long_url[2000] = "a/";
     memset(long_url + 2, 'x', sizeof long_url - 3);
     const char *const cases[][2] = {
-        {"", "host"},          {"http://", "host"},     {"a b", "host"},
-        {"[::1", "host"},      {"[]", "host"},          {"ftp://a", "http://"},
-        {"u:p@a", "password"}, {"a/v1?key=1", "query"}, {"a:0", "port"},
-        {"a:65536", "port"},   {"a:", "port"},          {"a: 1", "port"},
+        {"", "host"},          {"http://", "host"},      {"a b", "host"},
+        {"[::1", "host"},      {"[]", "host"},           {"ftp://a", "http://"},
+        {"u:p@a", "password"}, {"a/v1?key=1", "query"},  {"a:0", "port"},
+        {"a:65536", "port"},   {"a:", "port"},           {"a: 1", "port"},
         {"a:1x", "port"},      {"a/v1\r\nX: 1", "path"}, {"a:99999999999999999999", "port"},
         {long_url, "longer"},
     };
@@ -87,7 +87,7 @@ static void the_most_exact_listener_takes_a_connection(void **state)
     static const char *const others[] = {
         "",
         "  sl  local_address rem_address   st tx_queue",
-        "   0: 0100007F:1F90 0100007F:9C40 01" REST,
+        ("   0: 0100007F:1F90 0100007F:9C40 01" REST),
         "   0: 0100007F:1F",
         "   0: 0100007F:1F90 00000000:0000 0A 00000000",
     };
