@@ -259,6 +259,30 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
     return write_row(exporter, &row, span->start_ns);
 }
 
+static bool on_operator(void *context, struct entry *session, const struct operator_span *span)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, span->start_ns))
+        return is_writable(exporter);
+    struct row row = {.cells = {
+                          [COLUMN_RECORD] = "operator",
+                          [COLUMN_NAME] = span->type,
+                          [COLUMN_SCOPE] = track_scope_name(SCOPE_SESSION),
+                          [COLUMN_SUBJECT] = session ? session->definition->session.model : NULL,
+                          [COLUMN_KIND] = span->provider,
+                          [COLUMN_OUTCOME] = span->run_start_ns == UNKNOWN
+                                                 ? span_outcome_name(OUTCOME_UNFINISHED)
+                                                 : NULL,
+                          [COLUMN_TEXT] = span->node,
+                      }};
+    set_id(&row, COLUMN_PID, span->pid);
+    set_id(&row, COLUMN_TID, span->tid);
+    set_id(&row, COLUMN_SESSION, span->session);
+    row_set_integer(&row, COLUMN_VALUE, span->end_ns - span->start_ns - span->nested_ns);
+    row_set_known(&row, COLUMN_DURATION, span->end_ns - span->start_ns);
+    return write_row(exporter, &row, span->start_ns);
+}
+
 static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
 {
     struct exporter *exporter = context;
@@ -325,6 +349,7 @@ struct consumer exporter_consumer(struct exporter *exporter)
         .retire = on_retire,
         .samples = on_samples,
         .span = on_span,
+        .operator_span = on_operator,
         .note = on_note,
         .cpu_sample = on_cpu_sample,
         .mark = on_mark,

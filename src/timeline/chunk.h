@@ -10,6 +10,7 @@
 #define CHUNK_MAX_RECORD_BYTES ((size_t)4 << 20)
 #define CHUNK_MAX_SAMPLES 65536
 #define CHUNK_MAX_SPANS 65536
+#define CHUNK_MAX_OPERATORS 65536
 #define CHUNK_MAX_CPU_SAMPLES 65536
 #define LIVE_MAX_DEFINITIONS ((size_t)1 << 20)
 #define LIVE_MAX_BYTES ((size_t)128 << 20)
@@ -31,6 +32,7 @@ enum record_kind {
     RECORD_OPEN_SPANS,
     RECORD_CPU_SAMPLES,
     RECORD_MARK,
+    RECORD_OPERATORS,
 };
 
 struct chunk_header {

@@ -9,6 +9,7 @@
 #include "timeline/column.h"
 #include "timeline/cpu_block.h"
 #include "timeline/fields.h"
+#include "timeline/operator_block.h"
 #include "timeline/span_block.h"
 
 struct live {
@@ -36,6 +37,7 @@ struct decoder {
 
     /* Of the chunk being read. */
     size_t sample_count, span_count, cpu_sample_count;
+    size_t operator_count;
     bool lacks_definitions;
     struct buffer open_spans; /* a block for each such record */
 
@@ -45,6 +47,7 @@ struct decoder {
     ARRAY(struct sample) samples;
     ARRAY(struct live *) ended;
     struct span_block block;
+    struct operator_block operator_block;
     struct cpu_block cpu_block;
 };
 
@@ -251,6 +254,28 @@ static bool read_spans(struct decoder *decoder, struct cursor *in, bool unfinish
     return true;
 }
 
+static bool read_operators(struct decoder *decoder, struct cursor *in)
+{
+    struct operator_block *block = &decoder->operator_block;
+    const struct consumer *consumer = &decoder->consumer;
+    if (!operator_block_read(in, block) ||
+        !count_within(&decoder->operator_count, block->count, CHUNK_MAX_OPERATORS))
+        return false;
+    for (size_t i = 0; i < block->count; i++) {
+        struct operator_span span;
+        if (!operator_block_take(block, i, &span))
+            return false;
+        if (!consumer->operator_span)
+            continue;
+        struct live *live = map_get(&decoder->live_by_id, span.session);
+        struct entry *session =
+            live && live->definition.kind == DEFINITION_SESSION ? &live->entry : NULL;
+        if (!proceed(decoder, consumer->operator_span(consumer->context, session, &span)))
+            return false;
+    }
+    return true;
+}
+
 static bool read_cpu_samples(struct decoder *decoder, struct cursor *in)
 {
     struct cpu_block *block = &decoder->cpu_block;
@@ -294,6 +319,8 @@ static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *i
         return read_samples(decoder, in) && !in->failed;
     case RECORD_SPANS:
         return read_spans(decoder, in, false);
+    case RECORD_OPERATORS:
+        return read_operators(decoder, in);
     case RECORD_CPU_SAMPLES:
         return read_cpu_samples(decoder, in);
     case RECORD_MARK:
@@ -366,6 +393,7 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
         decoder->segment_whole = true;
     }
     decoder->sample_count = decoder->span_count = decoder->cpu_sample_count = 0;
+    decoder->operator_count = 0;
     decoder->lacks_definitions = false;
     buffer_clear(&decoder->open_spans);
     struct chunk_times times = header->times;

@@ -19,7 +19,7 @@ struct entry {
 
 /*
  * What takes the records. Within a chunk the order is: chunk, definitions (by id), samples, CPU
- * samples, spans, marks, notes, retirements. Any function may be NULL. One that returns false is
+ * samples, spans, operators, marks, notes, retirements. Any function may be NULL. One that returns false is
  * out of memory, or cannot write, and ends the decoding. Values come from a file, so their range
  * cannot be trusted, except that each time lies in [0, 2^62) and nothing ends before it starts.
  */
@@ -39,6 +39,8 @@ struct consumer {
     bool (*cpu_sample)(void *context, const struct cpu_sample *sample);
     /* Its name is valid during the call. */
     bool (*mark)(void *context, const struct mark *mark);
+    /* `session` is NULL if it was retired before. The text is valid during the call. */
+    bool (*operator_span)(void *context, struct entry *session, const struct operator_span *span);
 };
 
 /* What a recording lacks. */

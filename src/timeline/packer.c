@@ -37,6 +37,7 @@ struct packer {
 
     struct chunk_header header;
     size_t chunk_spans, chunk_cpu_samples;
+    size_t chunk_operators;
     bool segment_due, flushed_before;
     bool abandoned; /* the output loses what it gets, so the rest of this flush is not tried */
     int64_t segment_since_ns;
@@ -49,6 +50,7 @@ struct packer {
     uint16_t recent_times[1 << RECENT_TIME_BITS]; /* indexes into `times`, by hash */
     uint32_t block_serial;
     struct span_block block;
+    struct operator_block operator_block;
     struct cpu_block cpu_block;
 };
 
@@ -65,6 +67,7 @@ static void reset_chunk(struct packer *packer, uint32_t flags)
 {
     buffer_clear(&packer->records);
     packer->chunk_spans = packer->chunk_cpu_samples = 0;
+    packer->chunk_operators = 0;
     packer->header.flags = flags;
     packer->header.times.first_ns = INT64_MAX;
     packer->header.times.last_ns = 0;
@@ -400,6 +403,43 @@ static int64_t pack_spans(struct packer *packer, struct batch *batch,
     return orphans;
 }
 
+static void add_operator(struct packer *packer, struct batch *batch,
+                         const struct batch_operator *added)
+{
+    uint32_t numbers[OPERATOR_TEXTS] = {0};
+    for (size_t i = 0; i < OPERATOR_TEXTS; i++) {
+        if (!added->texts[i])
+            continue;
+        struct batch_text *text = &batch->texts.items[added->texts[i] - 1];
+        if (text->block != packer->block_serial) {
+            text->block = packer->block_serial;
+            text->number = operator_block_add_text(&packer->operator_block,
+                                                   (char *)batch->text_bytes.bytes + text->offset);
+        }
+        numbers[i] = text->number;
+    }
+    operator_block_add(&packer->operator_block, &added->span, numbers);
+    include_time(packer, added->span.start_ns);
+    include_time(packer, added->span.end_ns);
+}
+
+static void pack_operators(struct packer *packer, struct batch *batch)
+{
+    struct operator_block *block = &packer->operator_block;
+    for (size_t at = 0; at < batch->operators.count;) {
+        if (packer->chunk_operators + OPERATOR_BLOCK_MAX > CHUNK_MAX_OPERATORS)
+            next_chunk(packer);
+        make_room(packer);
+        operator_block_clear(block);
+        packer->block_serial++;
+        while (at < batch->operators.count && !operator_block_is_full(block))
+            add_operator(packer, batch, &batch->operators.items[at++]);
+        packer->chunk_operators += block->count;
+        operator_block_write(&packer->record, block);
+        end_record(packer, RECORD_OPERATORS);
+    }
+}
+
 static void pack_marks(struct packer *packer, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->marks.count; i++) {
@@ -414,7 +454,7 @@ static void pack_marks(struct packer *packer, const struct batch *batch)
 static void pack_notes(struct packer *packer, const struct batch *batch)
 {
     static const char *const names[DROPPED_KINDS] = {"definitions", "samples",     "spans",
-                                                     "notes",       "CPU samples", "marks"};
+                                                     "notes", "operators",       "CPU samples", "marks"};
     for (size_t i = 0; i < batch->notes.count; i++) {
         const struct batch_note *note = &batch->notes.items[i];
         make_room(packer);
@@ -452,6 +492,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
     pack_samples(packer, batch);
     pack_cpu_samples(packer, batch);
     batch->dropped[DROPPED_SPANS] += pack_spans(packer, batch, &batch->spans, RECORD_SPANS);
+    pack_operators(packer, batch);
     pack_marks(packer, batch);
     pack_notes(packer, batch);
     pack_retirements(packer, batch);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "timeline/operator_block.h"
 #include "timeline/recorder.h"
 
 struct batch_sample {
@@ -13,12 +14,17 @@ struct batch_sample {
 
 struct batch_text {
     uint32_t offset;        /* in `text_bytes` */
-    uint32_t block, number; /* the packer's: the last span block that holds it, and where */
+    uint32_t block, number; /* the packer's: the last block that holds it, and where */
 };
 
 struct batch_span {
     struct span span;       /* without its texts */
     uint32_t inputs, error; /* an index into `texts` plus 1, or 0 for none */
+};
+
+struct batch_operator {
+    struct operator_span span;      /* without its texts */
+    uint32_t texts[OPERATOR_TEXTS]; /* as for a span */
 };
 
 struct batch_retirement {
@@ -47,6 +53,7 @@ enum dropped_kind {
     DROPPED_SAMPLES,
     DROPPED_SPANS,
     DROPPED_NOTES,
+    DROPPED_OPERATORS,
     DROPPED_CPU_SAMPLES,
     DROPPED_MARKS,
     DROPPED_KINDS,
@@ -61,6 +68,7 @@ struct batch_spans {
 struct batch {
     ARRAY(struct batch_sample) samples;
     struct batch_spans spans, open_spans;
+    ARRAY(struct batch_operator) operators;
     ARRAY(struct batch_text) texts;
     ARRAY(struct batch_definition) definitions;
     ARRAY(struct batch_note) notes;

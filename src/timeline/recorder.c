@@ -42,6 +42,7 @@ static void batch_clear(struct batch *batch)
     batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
     batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
     batch->cpu_samples.count = batch->frames.count = batch->marks.count = 0;
+    batch->operators.count = 0;
     buffer_clear(&batch->text_bytes);
     buffer_clear(&batch->field_bytes);
     memset(batch->dropped, 0, sizeof batch->dropped);
@@ -52,6 +53,7 @@ static void batch_free(struct batch *batch)
     free(batch->samples.items);
     free(batch->spans.items);
     free(batch->open_spans.items);
+    free(batch->operators.items);
     free(batch->texts.items);
     free(batch->definitions.items);
     free(batch->notes.items);
@@ -219,6 +221,29 @@ void recorder_open_span(struct recorder *recorder, const struct span *span)
     add_span(recorder, &recorder->adding.open_spans, span);
 }
 
+void recorder_operator(struct recorder *recorder, const struct operator_span *span)
+{
+    if (!span->session)
+        return;
+    struct batch_operator added = {.span = *span};
+    struct operator_span *kept = &added.span;
+    kept->node = kept->type = kept->provider = NULL;
+    kept->start_ns = clamp_time(span->start_ns);
+    kept->end_ns = max_i64(kept->start_ns, clamp_time(span->end_ns));
+    kept->nested_ns = min_i64(max_i64(span->nested_ns, 0), kept->end_ns - kept->start_ns);
+    if (span->run_start_ns != UNKNOWN)
+        kept->run_start_ns = clamp_time(span->run_start_ns);
+    struct batch *batch = &recorder->adding;
+    os_mutex_lock(recorder->mutex);
+    if (batch->operators.count >= LIMIT_COUNT ||
+        !intern(recorder, span->node, &added.texts[OPERATOR_NODE]) ||
+        !intern(recorder, span->type, &added.texts[OPERATOR_TYPE]) ||
+        !intern(recorder, span->provider, &added.texts[OPERATOR_PROVIDER]) ||
+        !ARRAY_PUSH(batch->operators, added))
+        batch->dropped[DROPPED_OPERATORS]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
 void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample)
 {
     if (!sample->frame_count)
@@ -281,7 +306,7 @@ bool recorder_is_full(struct recorder *recorder)
     const struct batch *batch = &recorder->adding;
     os_mutex_lock(recorder->mutex);
     bool full = batch->samples.count >= FULL_COUNT || batch->spans.count >= FULL_COUNT ||
-                batch->retirements.count >= FULL_COUNT || batch->cpu_samples.count >= FULL_COUNT ||
+                batch->operators.count >= FULL_COUNT || batch->retirements.count >= FULL_COUNT || batch->cpu_samples.count >= FULL_COUNT ||
                 batch->frames.count * sizeof(uint64_t) >= FULL_BYTES ||
                 batch->text_bytes.size + batch->field_bytes.size >= FULL_BYTES;
     os_mutex_unlock(recorder->mutex);

@@ -25,6 +25,8 @@ void recorder_retire(struct recorder *recorder, uint32_t id, int64_t time_ns);
 /* A track's samples come in time order. Samples that share a time are cheaper to store. */
 void recorder_sample(struct recorder *recorder, uint32_t track, int64_t time_ns, int64_t value);
 void recorder_span(struct recorder *recorder, const struct span *span);
+/* For many at once, wait for a flush whenever the recorder is full. */
+void recorder_operator(struct recorder *recorder, const struct operator_span *span);
 void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample);
 void recorder_note(struct recorder *recorder, const struct note *note);
 void recorder_mark(struct recorder *recorder, const struct mark *mark);

@@ -207,12 +207,25 @@ struct span {
     const char *error; /* the runtime's message for a failed span; otherwise as `inputs` */
 };
 
+/* One execution of a node of a model's graph. */
+struct operator_span {
+    uint32_t session; /* a session's id. It may have been retired: a profile is read when it ends. */
+    int32_t pid, tid;
+    bool opens_run; /* set on one operator of each whole run, so that runs can be counted */
+    int64_t start_ns, end_ns;
+    int64_t nested_ns;    /* of its time, that in the operators of its subgraphs */
+    int64_t run_start_ns; /* of its inference; UNKNOWN if the profile lacks the end of that run */
+    const char *node, *type, *provider; /* NULL or "" if not known; never NULL once read */
+};
+
 enum note_kind {
     NOTE_DROPPED,        /* `value` events of the sort named by `text` were lost */
     NOTE_TARGET_EXIT,    /* `value` is the exit code */
     NOTE_TARGET_SIGNAL,  /* `value` is the number of the signal that killed it; `text` its name */
     NOTE_TARGET_RUNNING, /* it was still running when the recording stopped */
     NOTE_TARGET_GONE,    /* it ended, and the OS did not say how */
+    NOTE_PROFILE_INCOMPLETE, /* the operators of session `value` lack what `text` says */
+    NOTE_PROFILE_REPAIRED,   /* its profile was invalid as `text` says, but could be read */
 };
 
 struct note {
