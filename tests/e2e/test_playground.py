@@ -11,6 +11,7 @@ import pytest
 from chat_support import chat, chat_until, order, recorded_marks, running_llama
 from harness import HOSTS, INFERSPY, inferspy, wait_until
 from server_support import ANY_PORT, serving
+from test_attach import open_folder, unprivileged  # noqa: F401
 from test_energy import machine  # noqa: F401
 from test_nvml import FIRST, library  # noqa: F401
 from vendor import MIB
@@ -307,6 +308,13 @@ def test_a_forwarder_is_not_taken_for_the_server(serve, start, tmp_path):
     assert listing["pid"] is None
     assert "docker-proxy, which only passes connections on" in listing["why"]
     assert why_no_usage(chat(server, "echo", usage=True)) == listing["why"]
+
+
+def test_another_users_server_answers_unmeasured(unprivileged, mock_chat_server):  # noqa: F811
+    with serving(*unprivileged, "serve", *ANY_PORT, "--chat", mock_chat_server.url) as server:
+        response = chat(server, "echo", usage=True)
+    assert response.text == "Hello"
+    assert "a process that this user cannot see" in why_no_usage(response)
 
 
 def test_the_address_tells_two_listeners_on_one_port_apart(serve, mock_chat_server):
