@@ -307,6 +307,51 @@ static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
     return write_row(exporter, &row, sample->time_ns);
 }
 
+/* A line for each frame, innermost first: its function, module, file and line, between tabs. */
+static void write_frames(struct buffer *out, const struct stack_sample *sample)
+{
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        const struct stack_frame *frame = &sample->frames[i];
+        const char *const texts[] = {frame->function, frame->module, frame->file};
+        for (size_t field = 0; field < COUNT_OF(texts); field++) {
+            for (const char *at = texts[field]; *at; at++)
+                buffer_add(out, *at == '\t' || *at == '\n' ? " " : at, 1);
+            buffer_add(out, "\t", 1);
+        }
+        char line[16];
+        if (frame->line)
+            buffer_add(out, line, (size_t)snprintf(line, sizeof line, "%" PRIu32, frame->line));
+        buffer_add(out, i + 1 < sample->frame_count ? "\n" : "", 1);
+    }
+}
+
+static bool on_stack(void *context, const struct stack_sample *sample)
+{
+    struct exporter *exporter = context;
+    if (!is_wanted(exporter, sample->time_ns))
+        return is_writable(exporter);
+    struct buffer frames = {0};
+    write_frames(&frames, sample);
+    const struct track_definition thread = {
+        .scope = SCOPE_THREAD, .pid = sample->pid, .tid = sample->tid, .instance = ""};
+    struct row row = {
+        .cells = {
+            [COLUMN_RECORD] = "stack",
+            [COLUMN_NAME] = sample->frames[0].function,
+            [COLUMN_SCOPE] = track_scope_name(SCOPE_THREAD),
+            [COLUMN_SUBJECT] = subject_of(exporter, &thread),
+            [COLUMN_KIND] = sample->frames[0].kind == FRAME_PYTHON ? "python" : "native",
+            [COLUMN_TEXT] = (const char *)frames.bytes,
+        }};
+    set_id(&row, COLUMN_PID, sample->pid);
+    set_id(&row, COLUMN_TID, sample->tid);
+    row_set_integer(&row, COLUMN_DURATION, sample->weight_ns);
+    bool written =
+        frames.failed ? fail_for_memory(exporter) : write_row(exporter, &row, sample->time_ns);
+    buffer_free(&frames);
+    return written;
+}
+
 static bool on_mark(void *context, const struct mark *mark)
 {
     struct exporter *exporter = context;
@@ -352,6 +397,7 @@ struct consumer exporter_consumer(struct exporter *exporter)
         .operator_span = on_operator,
         .note = on_note,
         .cpu_sample = on_cpu_sample,
+        .stack = on_stack,
         .mark = on_mark,
     };
 }

@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "os/machine.h"
 #include "os/thread.h"
+#include "sources/stacks/stacks.h"
 #include "timeline/metrics.h"
 
 /* How long an event may take from reading the clock to being seen by its source. */
@@ -268,6 +269,18 @@ void monitor_start(struct monitor *monitor)
 void monitor_mark(struct monitor *monitor, const struct mark *mark)
 {
     recorder_mark(monitor->context.recorder, mark);
+}
+
+bool monitor_start_stacks(struct monitor *monitor, int hz, int64_t duration_ns, struct error *error)
+{
+    if (!monitor->context.stacks)
+        return error_no_memory(error);
+    return stacks_start(monitor->context.stacks, hz, os_clock_ns() + duration_ns, error);
+}
+
+int64_t monitor_stacks_until_ns(const struct monitor *monitor)
+{
+    return monitor->context.stacks ? stacks_until_ns(monitor->context.stacks) : 0;
 }
 
 static void stop_sampler(struct monitor *monitor)

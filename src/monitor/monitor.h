@@ -34,6 +34,12 @@ bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, 
 void monitor_start(struct monitor *monitor);
 /* Any thread may call it, until monitor_stop(). */
 void monitor_mark(struct monitor *monitor, const struct mark *mark);
+/* Samples stacks from now on, as stacks_start() does. Any thread may call these two, from
+ * monitor_start() until monitor_stop(). */
+bool monitor_start_stacks(struct monitor *monitor, int hz, int64_t duration_ns,
+                          struct error *error);
+/* When that ends: OS_FOREVER for the recording's end, and 0 if stacks are not being sampled. */
+int64_t monitor_stacks_until_ns(const struct monitor *monitor);
 /* Takes the last sample, and passes on the last chunk. `ending` says how the target ended, or that
  * it runs on. */
 void monitor_stop(struct monitor *monitor, const struct note *ending);

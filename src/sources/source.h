@@ -6,6 +6,7 @@
 #include "sources/activity.h"
 #include "timeline/recorder.h"
 
+struct stacks_sampler;
 struct waiter;
 
 /* What the user asked of the sources. All zeros is the default. */
@@ -13,9 +14,11 @@ struct source_options {
     const char *etw;      /* providers to trace, as --etw lists them; "" for its default set */
     const char *etl_path; /* where to keep the raw trace too */
     int etw_buffer_mb;
-    const char *gpu; /* the one backend to use for accelerators, or "none"; NULL for the best */
-    int device_hz;   /* 0 for the default */
-    bool overwrite;  /* files such as the raw trace */
+    const char *gpu;   /* the one backend to use for accelerators, or "none"; NULL for the best */
+    int device_hz;     /* 0 for the default */
+    int stacks_hz;     /* samples stacks from start to end; 0 leaves them to be asked for */
+    bool pause_python; /* py-spy may stop the program for each sample */
+    bool overwrite;    /* files such as the raw trace */
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };
@@ -52,6 +55,8 @@ struct source_context {
     const char *process_source;
     /* Windows: the processes that the thread source holds, for the process source to read. */
     struct process_tree *process_tree;
+    /* Set when the stacks source opens. */
+    struct stacks_sampler *stacks;
 };
 
 struct tick {

@@ -12,6 +12,7 @@
 #define CHUNK_MAX_SPANS 65536
 #define CHUNK_MAX_OPERATORS 65536
 #define CHUNK_MAX_CPU_SAMPLES 65536
+#define CHUNK_MAX_STACKS 65536
 #define LIVE_MAX_DEFINITIONS ((size_t)1 << 20)
 #define LIVE_MAX_BYTES ((size_t)128 << 20)
 #define TIME_LIMIT_NS (INT64_C(1) << 62)
@@ -33,6 +34,7 @@ enum record_kind {
     RECORD_CPU_SAMPLES,
     RECORD_MARK,
     RECORD_OPERATORS,
+    RECORD_STACKS = 10,
 };
 
 struct chunk_header {

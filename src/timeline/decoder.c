@@ -11,6 +11,7 @@
 #include "timeline/fields.h"
 #include "timeline/operator_block.h"
 #include "timeline/span_block.h"
+#include "timeline/stack_block.h"
 
 struct live {
     struct entry entry;
@@ -38,6 +39,7 @@ struct decoder {
     /* Of the chunk being read. */
     size_t sample_count, span_count, cpu_sample_count;
     size_t operator_count;
+    size_t stack_count;
     bool lacks_definitions;
     struct buffer open_spans; /* a block for each such record */
 
@@ -49,6 +51,7 @@ struct decoder {
     struct span_block block;
     struct operator_block operator_block;
     struct cpu_block cpu_block;
+    struct stack_reader *stacks; /* NULL until it is needed */
 };
 
 /* Passes on `fine`. Once it was false, nothing more is decoded. */
@@ -294,6 +297,22 @@ static bool read_cpu_samples(struct decoder *decoder, struct cursor *in)
     return true;
 }
 
+static bool read_stacks(struct decoder *decoder, struct cursor *in)
+{
+    const struct consumer *consumer = &decoder->consumer;
+    if (!decoder->stacks && !proceed(decoder, (decoder->stacks = stack_reader_create()) != NULL))
+        return false;
+    size_t count = stack_reader_read(decoder->stacks, in);
+    if (in->failed || !count_within(&decoder->stack_count, count, CHUNK_MAX_STACKS))
+        return false;
+    for (size_t i = 0; consumer->stack && i < count; i++) {
+        struct stack_sample sample = stack_reader_take(decoder->stacks, i);
+        if (!proceed(decoder, consumer->stack(consumer->context, &sample)))
+            return false;
+    }
+    return true;
+}
+
 static void read_note(struct decoder *decoder, struct cursor *in)
 {
     struct note note;
@@ -323,6 +342,8 @@ static bool read_record(struct decoder *decoder, uint64_t kind, struct cursor *i
         return read_operators(decoder, in);
     case RECORD_CPU_SAMPLES:
         return read_cpu_samples(decoder, in);
+    case RECORD_STACKS:
+        return read_stacks(decoder, in);
     case RECORD_MARK:
         read_mark(decoder, in);
         break;
@@ -394,6 +415,7 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
     }
     decoder->sample_count = decoder->span_count = decoder->cpu_sample_count = 0;
     decoder->operator_count = 0;
+    decoder->stack_count = 0;
     decoder->lacks_definitions = false;
     buffer_clear(&decoder->open_spans);
     struct chunk_times times = header->times;
@@ -471,6 +493,7 @@ void decoder_destroy(struct decoder *decoder)
     buffer_free(&decoder->open_spans);
     buffer_free(&decoder->records);
     cpu_block_free(&decoder->cpu_block);
+    stack_reader_destroy(decoder->stacks);
     free(decoder->times.items);
     free(decoder->tracks.items);
     free(decoder->numbers.items);

@@ -19,9 +19,10 @@ struct entry {
 
 /*
  * What takes the records. Within a chunk the order is: chunk, definitions (by id), samples, CPU
- * samples, spans, operators, marks, notes, retirements. Any function may be NULL. One that returns false is
- * out of memory, or cannot write, and ends the decoding. Values come from a file, so their range
- * cannot be trusted, except that each time lies in [0, 2^62) and nothing ends before it starts.
+ * samples, spans, operators, marks, notes, retirements. Any function may be NULL. One that returns
+ * false is out of memory, or cannot write, and ends the decoding. Values come from a file, so their
+ * range cannot be trusted, except that each time lies in [0, 2^62) and nothing ends before it
+ * starts.
  */
 struct consumer {
     void *context;
@@ -37,6 +38,9 @@ struct consumer {
     bool (*note)(void *context, const struct note *note);
     /* Its frames are valid during the call. */
     bool (*cpu_sample)(void *context, const struct cpu_sample *sample);
+    /* Its frames and their text are valid during the call. Stacks come before a chunk's spans, but
+     * not in the order of their times, and Python ones may come long after their inferences. */
+    bool (*stack)(void *context, const struct stack_sample *sample);
     /* Its name is valid during the call. */
     bool (*mark)(void *context, const struct mark *mark);
     /* `session` is NULL if it was retired before. The text is valid during the call. */

@@ -38,6 +38,7 @@ struct packer {
     struct chunk_header header;
     size_t chunk_spans, chunk_cpu_samples;
     size_t chunk_operators;
+    size_t chunk_stacks;
     bool segment_due, flushed_before;
     bool abandoned; /* the output loses what it gets, so the rest of this flush is not tried */
     int64_t segment_since_ns;
@@ -68,6 +69,7 @@ static void reset_chunk(struct packer *packer, uint32_t flags)
     buffer_clear(&packer->records);
     packer->chunk_spans = packer->chunk_cpu_samples = 0;
     packer->chunk_operators = 0;
+    packer->chunk_stacks = 0;
     packer->header.flags = flags;
     packer->header.times.first_ns = INT64_MAX;
     packer->header.times.last_ns = 0;
@@ -358,6 +360,24 @@ static void pack_cpu_samples(struct packer *packer, struct batch *batch)
     }
 }
 
+static void pack_stacks(struct packer *packer, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->stacks.count; i++) {
+        int64_t first_ns, last_ns;
+        size_t count = stack_writer_extent(batch->stacks.items[i], &first_ns, &last_ns);
+        if (!count)
+            continue;
+        if (packer->chunk_stacks + count > CHUNK_MAX_STACKS)
+            next_chunk(packer);
+        make_room(packer);
+        packer->chunk_stacks += count;
+        include_time(packer, first_ns);
+        include_time(packer, last_ns);
+        stack_writer_write(&packer->record, batch->stacks.items[i]);
+        end_record(packer, RECORD_STACKS);
+    }
+}
+
 /* Spans and notes. */
 
 static uint32_t number_in_block(struct packer *packer, struct batch *batch, uint32_t number)
@@ -453,8 +473,9 @@ static void pack_marks(struct packer *packer, const struct batch *batch)
 
 static void pack_notes(struct packer *packer, const struct batch *batch)
 {
-    static const char *const names[DROPPED_KINDS] = {"definitions", "samples",     "spans",
-                                                     "notes", "operators",       "CPU samples", "marks"};
+    static const char *const names[DROPPED_KINDS] = {"definitions",   "samples",   "spans",
+                                                     "notes",         "operators", "CPU samples",
+                                                     "stack samples", "marks"};
     for (size_t i = 0; i < batch->notes.count; i++) {
         const struct batch_note *note = &batch->notes.items[i];
         make_room(packer);
@@ -491,6 +512,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
     pack_definitions(packer, batch);
     pack_samples(packer, batch);
     pack_cpu_samples(packer, batch);
+    pack_stacks(packer, batch);
     batch->dropped[DROPPED_SPANS] += pack_spans(packer, batch, &batch->spans, RECORD_SPANS);
     pack_operators(packer, batch);
     pack_marks(packer, batch);

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "timeline/operator_block.h"
 #include "timeline/recorder.h"
+#include "timeline/stack_block.h"
 
 struct batch_sample {
     int64_t time_ns, value;
@@ -55,6 +56,7 @@ enum dropped_kind {
     DROPPED_NOTES,
     DROPPED_OPERATORS,
     DROPPED_CPU_SAMPLES,
+    DROPPED_STACKS,
     DROPPED_MARKS,
     DROPPED_KINDS,
 };
@@ -76,6 +78,7 @@ struct batch {
     ARRAY(struct batch_retirement) retirements;
     ARRAY(struct cpu_sample) cpu_samples; /* without their frames, which follow in order */
     ARRAY(uint64_t) frames;
+    ARRAY(struct stack_writer *) stacks; /* each becomes a record */
     struct buffer text_bytes, field_bytes;
     int64_t dropped[DROPPED_KINDS];
 };

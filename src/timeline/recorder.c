@@ -17,6 +17,8 @@
 #define LIMIT_SAMPLES ((size_t)4 << 20)
 #define LIMIT_COUNT ((size_t)1 << 20)
 #define LIMIT_BYTES ((size_t)64 << 20)
+#define FULL_STACK_RECORDS 4
+#define LIMIT_STACK_RECORDS 1024
 
 #define RECENT_TEXTS 4096
 
@@ -37,8 +39,15 @@ static int64_t clamp_time(int64_t time_ns)
     return min_i64(max_i64(time_ns, 0), TIME_LIMIT_NS - 1);
 }
 
+static void clear_stacks(struct batch *batch)
+{
+    while (batch->stacks.count)
+        stack_writer_destroy(batch->stacks.items[--batch->stacks.count]);
+}
+
 static void batch_clear(struct batch *batch)
 {
+    clear_stacks(batch);
     batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
     batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
     batch->cpu_samples.count = batch->frames.count = batch->marks.count = 0;
@@ -50,6 +59,8 @@ static void batch_clear(struct batch *batch)
 
 static void batch_free(struct batch *batch)
 {
+    clear_stacks(batch);
+    free((void *)batch->stacks.items);
     free(batch->samples.items);
     free(batch->spans.items);
     free(batch->open_spans.items);
@@ -267,6 +278,35 @@ void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sam
     os_mutex_unlock(recorder->mutex);
 }
 
+/* NULL if the batch can take no more. */
+static struct stack_writer *open_stack_writer(struct batch *batch)
+{
+    size_t count = batch->stacks.count;
+    if (count && !stack_writer_is_full(batch->stacks.items[count - 1]))
+        return batch->stacks.items[count - 1];
+    struct stack_writer *writer = count < LIMIT_STACK_RECORDS ? stack_writer_create() : NULL;
+    if (writer && ARRAY_PUSH(batch->stacks, writer))
+        return writer;
+    stack_writer_destroy(writer);
+    return NULL;
+}
+
+void recorder_stack(struct recorder *recorder, const struct stack_sample *sample)
+{
+    if (!sample->frame_count)
+        return;
+    struct stack_sample added = *sample;
+    added.time_ns = clamp_time(sample->time_ns);
+    added.weight_ns = min_i64(max_i64(sample->weight_ns, 0), STACK_MAX_WEIGHT_NS);
+    if (added.frame_count > STACK_MAX_FRAMES)
+        added.frame_count = STACK_MAX_FRAMES;
+    os_mutex_lock(recorder->mutex);
+    struct stack_writer *writer = open_stack_writer(&recorder->adding);
+    if (!writer || !stack_writer_add(writer, &added))
+        recorder->adding.dropped[DROPPED_STACKS]++;
+    os_mutex_unlock(recorder->mutex);
+}
+
 void recorder_note(struct recorder *recorder, const struct note *note)
 {
     struct note clamped = *note;
@@ -306,8 +346,10 @@ bool recorder_is_full(struct recorder *recorder)
     const struct batch *batch = &recorder->adding;
     os_mutex_lock(recorder->mutex);
     bool full = batch->samples.count >= FULL_COUNT || batch->spans.count >= FULL_COUNT ||
-                batch->operators.count >= FULL_COUNT || batch->retirements.count >= FULL_COUNT || batch->cpu_samples.count >= FULL_COUNT ||
+                batch->operators.count >= FULL_COUNT || batch->retirements.count >= FULL_COUNT ||
+                batch->cpu_samples.count >= FULL_COUNT ||
                 batch->frames.count * sizeof(uint64_t) >= FULL_BYTES ||
+                batch->stacks.count > FULL_STACK_RECORDS ||
                 batch->text_bytes.size + batch->field_bytes.size >= FULL_BYTES;
     os_mutex_unlock(recorder->mutex);
     return full;

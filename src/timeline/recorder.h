@@ -28,6 +28,7 @@ void recorder_span(struct recorder *recorder, const struct span *span);
 /* For many at once, wait for a flush whenever the recorder is full. */
 void recorder_operator(struct recorder *recorder, const struct operator_span *span);
 void recorder_cpu_sample(struct recorder *recorder, const struct cpu_sample *sample);
+void recorder_stack(struct recorder *recorder, const struct stack_sample *sample);
 void recorder_note(struct recorder *recorder, const struct note *note);
 void recorder_mark(struct recorder *recorder, const struct mark *mark);
 

@@ -169,6 +169,37 @@ struct cpu_sample {
     size_t frame_count;     /* at least 1 */
 };
 
+/* A deeper stack loses its outermost frames, and a frame's longer text its end. */
+#define STACK_MAX_FRAMES 512
+#define STACK_TEXT_MAX 1024
+#define STACK_MAX_WEIGHT_NS (60 * NS_PER_S)
+
+enum frame_kind {
+    FRAME_NATIVE,
+    FRAME_PYTHON,
+    FRAME_KERNEL,
+};
+
+/* Text that is not known is NULL or ""; it is never NULL once read. */
+struct stack_frame {
+    /* Demangled. One with no name is its module and its start there, as in "libm.so.6+0x1a2b0". */
+    const char *function;
+    const char *module; /* the program's or library's file name, without its folder */
+    const char *file;   /* of the source */
+    uint32_t line;      /* 0 if not known */
+    uint8_t kind;       /* enum frame_kind */
+};
+
+/* What a running thread was doing. Native and Python stacks are samples of their own, which cover
+ * the same time twice: a sample is a Python one if its innermost frame is. */
+struct stack_sample {
+    int64_t time_ns;
+    int64_t weight_ns; /* the time that it stands for, from 0 to STACK_MAX_WEIGHT_NS */
+    int32_t pid, tid;
+    const struct stack_frame *frames; /* innermost first */
+    size_t frame_count;               /* at least 1 */
+};
+
 enum span_kind {
     SPAN_SESSION_CREATION,
     SPAN_INFERENCE,
@@ -209,7 +240,8 @@ struct span {
 
 /* One execution of a node of a model's graph. */
 struct operator_span {
-    uint32_t session; /* a session's id. It may have been retired: a profile is read when it ends. */
+    uint32_t
+        session; /* a session's id. It may have been retired: a profile is read when it ends. */
     int32_t pid, tid;
     bool opens_run; /* set on one operator of each whole run, so that runs can be counted */
     int64_t start_ns, end_ns;

@@ -2,6 +2,7 @@
 #include "sources/devices/devices.h"
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
+#include "sources/stacks/stacks.h"
 #include "sources/system/system.h"
 #include "sources/uprobes/linux/uprobes.h"
 
@@ -11,7 +12,7 @@ const struct source *const *sources_of_this_os(size_t *count)
      * their last tick may wait. */
     static const struct source *const sources[] = {
         &switches_source,  &threads_source, &onnxruntime_source, &uprobes_source, &process_source,
-        &footprint_source, &system_source,  &cgroup_source,      &devices_source,
+        &footprint_source, &system_source,  &cgroup_source,      &stacks_source,  &devices_source,
     };
     *count = COUNT_OF(sources);
     return sources;

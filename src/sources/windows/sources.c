@@ -3,6 +3,7 @@
 #include "sources/etw/etw.h"
 #include "sources/onnxruntime/onnxruntime.h"
 #include "sources/process/process.h"
+#include "sources/stacks/stacks.h"
 #include "sources/system/system.h"
 
 const struct source *const *sources_of_this_os(size_t *count)
@@ -11,8 +12,8 @@ const struct source *const *sources_of_this_os(size_t *count)
      * process source reads what the thread source has found. Devices come last: their last tick may
      * wait. */
     static const struct source *const sources[] = {
-        &etw_source,     &threads_source, &onnxruntime_source,
-        &process_source, &system_source,  &devices_source,
+        &etw_source,    &threads_source, &onnxruntime_source, &process_source,
+        &system_source, &stacks_source,  &devices_source,
     };
     *count = COUNT_OF(sources);
     return sources;

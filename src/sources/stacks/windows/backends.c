@@ -1,0 +1,4 @@
+/* The ways to sample stacks on Windows. */
+#include "sources/stacks/backend.h"
+
+const struct stack_backend *const stack_backends_of_this_os[] = {NULL};
