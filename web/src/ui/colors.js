@@ -22,10 +22,8 @@ const FIRST_COLORS = {
  * @param {string} first
  * @param {number} index
  */
-export function nthColor(first, index) {
-  const others = PALETTE.filter(
-    (color) => color !== first && !(first === "inference" && color === "cpu"),
-  );
+function nthColor(first, index) {
+  const others = PALETTE.filter((color) => color !== first);
   return index ? others[(index - 1) % others.length] : first;
 }
 

@@ -18,6 +18,12 @@ function stateOf({ source: { link }, status }) {
   return [status.state === "idle" ? "Idle" : "Stopped", ""];
 }
 
+/** @param {string} title */
+function fileNameOf(title) {
+  const words = title.replace(/\.ispy$/, "").match(/[\p{L}\p{N}_]+/gu);
+  return `${words?.join("-") ?? "recording"}.ispy`;
+}
+
 /** @param {App} app */
 export function createControls(app) {
   /** @type {unknown} */
@@ -34,7 +40,11 @@ export function createControls(app) {
     "This replaces the recording on screen. Save that first to keep it.",
   );
   const starter = dialog("Start profiling", warning, form.element);
-  const start = button("Start", () => (starter.showModal(), form.open()), {
+  function openStarter() {
+    starter.showModal();
+    form.open();
+  }
+  const start = button("Start", openStarter, {
     icon: "record",
     primary: true,
   });
@@ -61,12 +71,7 @@ export function createControls(app) {
     const url = source.link === "connected" || source.link === "file" ? source.saveUrl : null;
     save.hidden = !url;
     if (url && save.href !== url) save.href = url;
-    save.download = `${
-      status?.title
-        ?.replace(/\.ispy$/, "")
-        .replace(/[^\w.-]+/g, "-")
-        .replace(/^[.-]+|-+$/g, "") || "recording"
-    }.ispy`;
+    save.download = fileNameOf(status?.title ?? "");
   }
 
   return {

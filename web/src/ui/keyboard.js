@@ -60,7 +60,7 @@ const SHORTCUTS = [
     does: "Zoom to what is picked or selected",
     act: ({ view }) => view.marked && view.frame(view.marked),
   },
-  { keys: ["Escape"], does: "Let go of it", act: ({ view }) => view.dismiss() },
+  { keys: ["Escape"], does: "Clear what is picked or selected", act: ({ view }) => view.dismiss() },
 ];
 
 const GESTURES = [
@@ -107,8 +107,10 @@ export function listenForKeys(app, isActive) {
 
 /** The key ? opens it too. */
 export function createShortcutsDialog() {
+  const caps = (/** @type {string[]} */ keys) =>
+    keys.map((key) => h("kbd", {}, KEY_NAMES[key] ?? key));
   const keys = SHORTCUTS.flatMap(({ keys, also = [], does }) => [
-    h("dt", {}, ...[...keys, ...also].map((key) => h("kbd", {}, KEY_NAMES[key] ?? key))),
+    h("dt", {}, ...caps(keys), also.length > 0 && "or", ...caps(also)),
     h("dd", {}, does),
   ]);
   const gestures = GESTURES.flatMap(([name, does]) => [h("dt", {}, name), h("dd", {}, does)]);

@@ -62,7 +62,9 @@ export function createStartForm(app, started) {
   const rowsOf = keyedParts(
     (/** @type {Program} */ { pid, label }) => `${pid} ${label}`,
     ({ pid, name, label, path }) => ({
-      element: choice(label || name, path, `pid ${pid}`, () => start({ target: String(pid) })),
+      element: choice(label.replace(` (pid ${pid})`, "") || name, path, `pid ${pid}`, () =>
+        start({ target: String(pid) }),
+      ),
     }),
   );
 

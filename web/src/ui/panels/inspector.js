@@ -20,7 +20,7 @@ export function createInspector(app) {
   ];
   const actions = [
     iconButton("fit", "Zoom to it", () => view.marked && view.frame(view.marked)),
-    iconButton("close", "Let go of it", () => view.dismiss()),
+    iconButton("close", "Clear", () => view.dismiss()),
   ];
   const spoken = h("p", { class: "spoken", role: "status" });
   const head = h(
@@ -56,10 +56,10 @@ export function createInspector(app) {
       !selection &&
       h(
         "p",
-        { class: "placeholder" },
+        { class: "footnote" },
         "Drag across the plots to measure a range. Click an inference to see what it cost.",
       );
-    refill(body, ...rangeDetails(app.store, { from, to }), hint);
+    refill(body, hint, ...rangeDetails(app.store, { from, to }));
   }
 
   const element = h(

@@ -115,7 +115,10 @@ export function createModels(app) {
     (model) => createCard(app, model),
   );
   let limit = FIRST_SHOWN;
-  const more = button("Show more models", () => ((limit *= 2), paint()));
+  const more = button("Show more models", () => {
+    limit *= 2;
+    paint();
+  });
 
   function paint() {
     const { models } = app.store;

@@ -40,6 +40,8 @@ export class Frame {
     this.to = to;
     this.width = Math.max(1, Math.floor(width));
     this.secondsPerPixel = (to - from) / this.width;
+    /** How far from a span a pointer may be and still mean it. */
+    this.slack = 4 * this.secondsPerPixel;
     const least = this.secondsPerPixel * 96;
     if (least <= 10) this.tickStep = roundStep(least);
     else

@@ -10,6 +10,8 @@ import { blankContext } from "./canvas.js";
 /** @import { Frame } from "./canvas.js" */
 /** @import { Track } from "./tracks.js" */
 
+/** @typedef {Omit<Block, "longestMs">} LaneBlock */
+
 /**
  * @typedef {object} LaneSpec
  * @property {string} title
@@ -17,13 +19,12 @@ import { blankContext } from "./canvas.js";
  * @property {string} noun what it counts
  * @property {number} rows
  * @property {{start: number, end: number} | null} life
- * @property {(frame: Frame) => Pick<Block, "row" | "kind" | "outcome" | "start" | "end" | "count" | "busy">[]} blocks
+ * @property {(frame: Frame) => LaneBlock[]} blocks
  * @property {(time: number, slack: number, row: number) => Span | Mark | null} spanAt
  * @property {Span | Mark | null} picked if it lies in this lane
  */
 
 const PADDING = 8;
-const AIM_PIXELS = 4;
 
 /** @param {number} rows */
 const rowHeight = (rows) => (rows === 1 ? 30 : Math.max(5, Math.min(18, Math.floor(160 / rows))));
@@ -71,15 +72,22 @@ export class LaneTrack {
       context.fillStyle = themed("hover");
       context.fillRect(x, PADDING, width, rows * rowHeight(rows) - 1);
     }
-    let count = 0;
-    // What is not an ordinary inference goes on top, so that one failure shows among thousands.
     const blocks = this.spec.blocks(frame);
-    for (const isOrdinary of [true, false]) {
-      for (const block of blocks) {
-        if ((spanColor(block) === "inference") !== isOrdinary) continue;
-        this.#drawBlock(context, frame, block, isOrdinary ? 1 : 2);
-        if (!block.kind.startsWith("session")) count += block.count;
-      }
+    const isCrowd = (/** @type {LaneBlock} */ block) =>
+      block.count > 1 || spanColor(block) === "inference";
+    for (const block of blocks) {
+      if (isCrowd(block))
+        this.#drawBlock(
+          context,
+          frame,
+          { ...block, outcome: block.count > 1 ? "ok" : block.outcome },
+          1,
+        );
+    }
+    // The rest goes on top, so that one failure shows among thousands.
+    for (const block of blocks) {
+      if (!isCrowd(block)) this.#drawBlock(context, frame, block, 2);
+      else if (block.count > 1 && block.outcome !== "ok") this.#drawFlag(context, frame, block);
     }
     if (picked) {
       const { x, y, width, height } = this.#box(frame, { row: 0, ...picked });
@@ -88,6 +96,10 @@ export class LaneTrack {
       context.lineWidth = 2;
       context.strokeRect(x - 1, y - 1, Math.max(width, 1) + 2, height + 2);
     }
+    const count = blocks.reduce(
+      (sum, { kind, count }) => sum + (kind.startsWith("session") ? 0 : count),
+      0,
+    );
     this.#canvas.ariaLabel = `${formatCounted(count, noun)} in view`;
   }
 
@@ -102,7 +114,7 @@ export class LaneTrack {
       0,
       Math.min(rows - 1, Math.floor((clientY - top - PADDING) / rowHeight(rows))),
     );
-    return this.spec.spanAt(frame.time(clientX - left), AIM_PIXELS * frame.secondsPerPixel, row);
+    return this.spec.spanAt(frame.time(clientX - left), frame.slack, row);
   }
 
   /**
@@ -119,9 +131,22 @@ export class LaneTrack {
   }
 
   /**
+   * Marks runs that share a pixel, of which some went wrong.
    * @param {CanvasRenderingContext2D} context
    * @param {Frame} frame
-   * @param {ReturnType<LaneSpec["blocks"]>[number]} block
+   * @param {LaneBlock} block
+   */
+  #drawFlag(context, frame, block) {
+    const { x, y, height } = this.#box(frame, block);
+    context.globalAlpha = 1;
+    context.fillStyle = themed("danger");
+    context.fillRect(Math.floor(x), y, 2, Math.ceil(height / 4));
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Frame} frame
+   * @param {LaneBlock} block
    * @param {number} narrowest
    */
   #drawBlock(context, frame, block, narrowest) {

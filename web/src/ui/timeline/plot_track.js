@@ -8,7 +8,7 @@ import { FORMATS } from "../format.js";
 import { isDark, themed } from "../theme.js";
 import { swatch } from "../widgets.js";
 
-/** @import { Plot } from "../../data/index.js" */
+/** @import { Plot, Span } from "../../data/index.js" */
 /** @import { Frame } from "./canvas.js" */
 /** @import { Reading, Track } from "./tracks.js" */
 
@@ -26,6 +26,7 @@ import { swatch } from "../widgets.js";
  * @property {string} [note]
  * @property {keyof typeof FORMATS} unit
  * @property {Line[]} lines the first is in front
+ * @property {(time: number, slack: number) => Span | null} [spanAt] for a plot of spans
  * @property {"bars" | "compact"} [style] bars suit events; a compact track has one line, in percent
  */
 
@@ -75,7 +76,7 @@ function seriesOf({ color }, isBars, isFilled) {
   if (isBars) {
     const paths = uPlot.paths.bars?.({ size: [1, Infinity, 1] });
     const bars = { paths, points, width: 0 };
-    return [{ ...bars, fill: `${solid}80` }, { show: false }, { ...bars, fill: `${solid}c0` }];
+    return [{ ...bars, fill: `${solid}70` }, { show: false }, { ...bars, fill: solid }];
   }
   return [
     { points, stroke: `${solid}${color === "context" ? "40" : "70"}`, width: 1 },
@@ -139,7 +140,7 @@ export class PlotTrack {
 
   /** @param {Reading} reading */
   read(reading) {
-    const slack = 2 * (this.#frame?.secondsPerPixel ?? 0);
+    const slack = this.#frame?.slack ?? 0;
     this.spec.lines.forEach((line, i) => {
       const value =
         typeof reading === "number"
@@ -149,14 +150,28 @@ export class PlotTrack {
     });
   }
 
+  /**
+   * @param {Frame} frame
+   * @param {MouseEvent} pointer
+   */
+  spanUnder(frame, { clientX }) {
+    const time = frame.time(clientX - this.#body.getBoundingClientRect().left);
+    return this.spec.spanAt?.(time, frame.slack) ?? null;
+  }
+
   destroy() {
     this.#plot?.destroy();
   }
 
   /** @param {number} width */
   #plotFor(width) {
-    const { title, lines } = this.spec;
-    const look = JSON.stringify([isDark(), title, lines.map(({ label, color }) => [label, color])]);
+    const { title, note, lines } = this.spec;
+    const look = JSON.stringify([
+      isDark(),
+      title,
+      note,
+      lines.map(({ label, color }) => [label, color]),
+    ]);
     if (!this.#plot || look !== this.#look) {
       this.#look = look;
       this.#writeHead();

@@ -5,7 +5,6 @@ import { renewPicked, spanKey } from "../spans.js";
 import { isDark } from "../theme.js";
 import { createAxis } from "./axis.js";
 import { Frame } from "./canvas.js";
-import { LaneTrack } from "./lane_track.js";
 import { createOverview } from "./overview.js";
 import { listenToPointer } from "./pointer.js";
 import { createToolbar } from "./toolbar.js";
@@ -75,8 +74,10 @@ export function createTimeline(app) {
   let drawn = { store: app.store, key: "" };
 
   const keepCursorUnderPointer = listenToPointer(surface, axis.body, view, (event) => {
-    const lane = tracks.find((track) => track.element.contains(/** @type {Node} */ (event.target)));
-    return lane instanceof LaneTrack ? lane.spanUnder(frame, event) : null;
+    const track = tracks.find(({ element }) =>
+      element.contains(/** @type {Node} */ (event.target)),
+    );
+    return track?.spanUnder?.(frame, event) ?? null;
   });
   new ResizeObserver(() => app.repaint()).observe(axis.body);
 

@@ -1,12 +1,12 @@
 // Decides which tracks the timeline has, from the top.
 
-import { nthColor, seriesColor } from "../colors.js";
+import { seriesColor } from "../colors.js";
 import { formatCount, providerNames } from "../format.js";
 import { LaneTrack } from "./lane_track.js";
 import { PlotTrack } from "./plot_track.js";
 import { HeadingTrack, MissingTrack } from "./text_tracks.js";
 
-/** @import { Resource, Series, Session } from "../../data/index.js" */
+/** @import { Mark, Resource, Series, Session, Span } from "../../data/index.js" */
 /** @import { App } from "../app.js" */
 /** @import { Range } from "../view.js" */
 /** @import { Frame } from "./canvas.js" */
@@ -19,6 +19,7 @@ import { HeadingTrack, MissingTrack } from "./text_tracks.js";
  * @property {unknown} spec what it shows; replaced before each `draw`
  * @property {(frame: Frame) => void} draw
  * @property {(reading: Reading) => void} [read]
+ * @property {(frame: Frame, pointer: MouseEvent) => Span | Mark | null} [spanUnder]
  * @property {() => void} [destroy]
  */
 
@@ -34,7 +35,7 @@ export const OPTIONAL_PLOTS = {
 };
 
 const GROUP_SIZE = 16;
-const MODELS_IN_A_PLOT = 4;
+const LATENCY_PLOTS = 4;
 
 /**
  * @template Spec
@@ -221,21 +222,29 @@ export class TrackList {
     const models = this.#app.store.models.filter(({ sessions }) =>
       sessions.some(({ rows }) => rows.length),
     );
-    if (!this.enabled.has("latency") || !models.length) return [];
-    const lines = models.slice(0, MODELS_IN_A_PLOT).map((model, i) => ({
-      label: model.name,
-      color: nthColor("inference", i),
-      plot: model.plot.bind(model),
+    if (!this.enabled.has("latency")) return [];
+    return models.slice(0, LATENCY_PLOTS).map((model) => {
       /** @param {number} time @param {number} slack */
-      valueAt(time, slack) {
-        const spans = model.sessions.map((session) => session.spanAt(time, slack));
-        return spans.find((span) => span?.kind === "inference")?.latencyMs ?? null;
-      },
-    }));
-    const note =
-      models.length > lines.length ? `of the first ${lines.length} models` : "of each inference";
-    return [
-      entry(PlotTrack, "latency", { title: "Latency", note, unit: "ms", lines, style: "bars" }),
-    ];
+      const spanAt = (time, slack) =>
+        model.sessions
+          .flatMap((session) => session.spanAt(time, slack) ?? [])
+          .filter(({ kind }) => kind === "inference")
+          .sort((a, b) => b.latencyMs - a.latencyMs)[0] ?? null;
+      return entry(PlotTrack, `latency ${model.key}`, {
+        title: "Latency",
+        note: model.name,
+        unit: "ms",
+        style: "bars",
+        spanAt,
+        lines: [
+          {
+            label: "Inference",
+            color: "inference",
+            plot: model.plot.bind(model),
+            valueAt: (time, slack) => spanAt(time, slack)?.latencyMs ?? null,
+          },
+        ],
+      });
+    });
   }
 }
