@@ -60,3 +60,52 @@ def visited(browser, url, **options):
     finally:
         context.close()
         assert not faults, "\n".join(faults)
+
+
+class Profiling:
+    """The profiling page, as a user points at it. Times are seconds from the recording's start."""
+
+    def __init__(self, page):
+        self.page = page
+        self.state = page.get_by_test_id("state")
+        self.details = page.get_by_role("complementary", name="Details")
+        self.heading = self.details.get_by_role("heading", level=2)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def track(self, title):
+        return self.page.locator(".tracks").get_by_role("region", name=title, exact=True)
+
+    def model(self, name):
+        return self.page.get_by_role("article", name=name, exact=True)
+
+    def view(self):
+        """The range that is drawn, once all that has happened so far is."""
+        self.page.locator(".timeline[data-from]").wait_for()
+        return self.page.evaluate(
+            """async () => {
+                await new Promise(requestAnimationFrame);
+                const { from, to } = document.querySelector(".timeline").dataset;
+                return [Number(from), Number(to)];
+            }"""
+        )
+
+    def point(self, title, time):
+        """Where that time lies in a track, halfway up."""
+        start, end = self.view()
+        box = self.track(title).locator(".track-body").bounding_box()
+        return box["x"] + box["width"] * (time - start) / (end - start), box["y"] + box[
+            "height"
+        ] / 2
+
+    def drag(self, source, target):
+        self.page.mouse.move(*source)
+        self.page.mouse.down()
+        self.page.mouse.move(*target, steps=2)
+        self.page.mouse.up()
+
+
+def figure(within, name):
+    """The value that goes with a name, in a list of figures."""
+    return within.locator(f"dt:text-is('{name}') + dd")
