@@ -65,6 +65,20 @@ def test_a_run_is_followed_paused_caught_up_with_and_saved(visit, serve, models)
     assert (saved["complete"], saved["models"][0]["inferences"]) == (True, 12)
 
 
+def test_brief_sessions_do_not_crowd_out_a_run_that_hangs(visit, serve, models):
+    orders = [f"create {models / 'dense.onnx'}"] * 18 + [f"create {models / 'endless.onnx'}"]
+    server = serve("run", "--serve", "--", NEW_ORT.python, PYTHON_PUPPET, *orders, "run 1")
+    ui = Profiling(visit(server.url))
+    ui.button("All").click()
+    expect(figure(ui.model("endless.onnx"), "Running")).to_have_text("1")
+    expect(ui.track("endless.onnx")).to_be_visible()
+    expect(ui.track("dense.onnx")).to_have_count(15)
+    ui.button("Show more").click()
+    expect(ui.track("dense.onnx")).to_have_count(18)
+    ui.page.keyboard.press("p")
+    expect(ui.details).to_contain_text("It is still running")
+
+
 def test_a_program_is_picked_from_the_list_or_named(visit, serve, start):
     program = Puppet(start(NEW_ORT.python, PYTHON_PUPPET))
     program.do("nap 0")

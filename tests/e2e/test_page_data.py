@@ -172,7 +172,7 @@ def test_resources_of_a_range_are_as_reported(case):
     for page, report in zip(case.page["ranges"], case.reports, strict=True):
         series, process, system = page["series"], report["process"], report["system"]
         assert_spread(series.get("cpu: Program"), process["cpu_percent"])
-        assert_spread(series.get("memory: Program (resident)"), process["rss_bytes"])
+        assert_spread(series.get("memory: Program (RSS)"), process["rss_bytes"])
         # The page has the machine on the program's axis, where 100% is one core.
         assert_spread(series.get("cpu: Whole machine"), system["cpu_percent"], system["cpu_count"])
         for cpu in system["cpus"]:

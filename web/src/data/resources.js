@@ -130,7 +130,7 @@ export function listResources(store) {
     ["target", "disk_write", "Written to disk"],
   ];
   const cpuSeries = named(scene, "%", cpu, cores > 0 ? 100 * cores : Infinity);
-  const memory = named(scene, "bytes", [["target", "rss", "Program (resident)"]]);
+  const memory = named(scene, "bytes", [["target", "rss", "Program (RSS)"]]);
   const deviceMemory = ofDevices(scene, "bytes", accelerators, [
     "memory_used",
     "shared_memory_used",

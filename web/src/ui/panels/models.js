@@ -42,10 +42,15 @@ function createSlowestList({ view }) {
   return { element, paint };
 }
 
-/** @param {ModelFigures} figures */
-function headline({ inferences, failed, unfinished, latencyMs, cpuMsPerInference }) {
+/**
+ * @param {ModelFigures} figures
+ * @param {number} running
+ */
+function headline({ inferences, failed, unfinished, latencyMs, cpuMsPerInference }, running) {
   return tiles(
     ["Inferences", formatCount(inferences)],
+    // Beside runs that have ended, this would come and go too fast to read.
+    running > 0 && !inferences && ["Running", formatCount(running)],
     failed > 0 && ["Failed", h("span", { class: "danger" }, formatCount(failed))],
     unfinished > 0 && ["Unfinished", h("span", { class: "danger" }, formatCount(unfinished))],
     ["Mean", formatMs(latencyMs?.mean)],
@@ -98,7 +103,10 @@ function createCard(app, { name, path, providers }) {
       scope,
       `${formatCounted(model.sessions.length, "session")} · ${selection ? "in the selection" : "whole recording"}`,
     );
-    refill(figures, headline(found));
+    const running = model.sessions
+      .flatMap((session) => session.running)
+      .filter(({ kind, start }) => kind === "inference" && start >= from && start < to);
+    refill(figures, headline(found, running.length));
     body.hidden = !found.histogram.length;
     refill(chart, !body.hidden && histogram(found.histogram));
     slowest.paint(found.slowest);

@@ -78,7 +78,10 @@ export function spanDetails(store, span) {
   const isInference = span.kind === "inference";
   return [
     tiles(
-      [isInference ? "Latency" : "Length", formatMs(span.latencyMs)],
+      [
+        span.outcome === "running" ? "So far" : isInference ? "Latency" : "Length",
+        formatMs(span.latencyMs),
+      ],
       ["CPU time", formatMs(sum(span.threadCpuMs, span.poolCpuMs))],
       ["Waiting for a CPU", formatMs(sum(span.threadWaitMs, span.poolWaitMs))],
     ),

@@ -55,7 +55,9 @@ export function createToolbar({ view }, tracks) {
     follow.hidden = !view.live;
     if (follow.textContent !== word) fill(follow, icon(view.following ? "pause" : "play"), word);
     const held = view.bounds.to - view.bounds.from;
-    const showsAll = view.live ? view.wanted === Infinity : view.width >= held * 0.999;
+    const showsAll = view.live
+      ? view.following && view.wanted === Infinity
+      : view.width >= held * 0.999;
     for (const { seconds, button } of widths) {
       const isAll = seconds === Infinity;
       button.ariaPressed = String(

@@ -168,9 +168,13 @@ export class TrackList {
       ["inference", "Inference"],
       ["danger", "Failed or unfinished"],
     ]);
-    const shown = sessions.slice(0, this.#limit(title));
-    const picked = sessions.slice(shown.length).filter((session) => this.#pickedIn(session));
-    return [heading, ...[...shown, ...picked].map((session) => this.#lane(session))];
+    // Many brief sessions must not crowd out the one that stays.
+    const lasting = (/** @type {Session} */ { end }) => Number(end >= Math.min(view.to, store.end));
+    const shown = sessions
+      .toSorted((a, b) => lasting(b) - lasting(a))
+      .filter((session, i) => i < this.#limit(title) || this.#pickedIn(session))
+      .sort((a, b) => a.id - b.id);
+    return [heading, ...shown.map((session) => this.#lane(session))];
   }
 
   /** @param {Session} session */
