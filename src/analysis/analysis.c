@@ -408,6 +408,30 @@ static bool count_drop(struct summary *summary, const struct note *note)
     return summary->drops.count == DROPS_KEPT || ARRAY_PUSH(summary->drops, drop);
 }
 
+static bool on_operator(void *context, struct entry *session, const struct operator_span *span)
+{
+    (void)session;
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    struct operators *operators;
+    if (analysis->out_of_memory || !operator_is_in_range(span, &summary->range))
+        return !analysis->out_of_memory;
+    if (!models_find_operators(&summary->models, span->session, &operators))
+        return check(analysis, false);
+    static const struct note homeless = {.value = 1, .text = "operators of forgotten sessions"};
+    return check(analysis, operators
+                               ? operators_add(operators, span, &summary->models.operator_bytes)
+                               : count_drop(summary, &homeless));
+}
+
+static bool take_profile_note(struct summary *summary, const struct note *note)
+{
+    struct operators *operators;
+    summary->lacks_operators |= note->kind == NOTE_PROFILE_INCOMPLETE;
+    return models_find_operators(&summary->models, note->value, &operators) &&
+           (!operators || operators_take_note(operators, note));
+}
+
 static bool on_note(void *context, const struct note *note)
 {
     struct analysis *analysis = context;
@@ -415,6 +439,8 @@ static bool on_note(void *context, const struct note *note)
     /* A drop is noted when it is found, so one outside the range may still have hit it. */
     if (note->kind == NOTE_DROPPED)
         return check(analysis, count_drop(summary, note));
+    if (note->kind == NOTE_PROFILE_INCOMPLETE || note->kind == NOTE_PROFILE_REPAIRED)
+        return check(analysis, take_profile_note(summary, note));
     if (note->kind == NOTE_TARGET_EXIT || note->kind == NOTE_TARGET_SIGNAL) {
         summary->ended = true;
         summary->signalled = note->kind == NOTE_TARGET_SIGNAL;
@@ -435,6 +461,7 @@ struct consumer analysis_consumer(struct analysis *analysis)
         .retire = on_retire,
         .samples = on_samples,
         .span = on_span,
+        .operator_span = on_operator,
         .note = on_note,
     };
 }

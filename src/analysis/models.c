@@ -10,6 +10,7 @@
 /* Each list grows to twice its limit before it is cut back, so that sorting is rare. */
 #define MODELS_KEPT 256
 #define SESSIONS_KEPT 64
+#define ENDED_SESSIONS_KEPT 32768
 
 static void session_free(struct session *session)
 {
@@ -25,6 +26,7 @@ static void model_free(struct models *models, struct model *model)
         session_free(model->listed.items[i]);
     free(model->listed.items);
     runs_free(&model->runs, &models->shapes_in_use);
+    operators_free(&model->operators, &models->operator_bytes);
     histogram_free(&model->creation_ns);
     histogram_free(&model->release_ns);
     histogram_free(&model->recent.latency_ns);
@@ -216,6 +218,32 @@ struct session *models_hold(struct models *models, int64_t session_id)
     return session;
 }
 
+bool models_find_operators(struct models *models, int64_t session_id, struct operators **found)
+{
+    struct session *session = map_get(&models->sessions_by_id, (uint64_t)session_id);
+    if (session && !session->model && !join_model(models, session))
+        return false;
+    struct model *model = session ? session->model : NULL;
+    if (!model) {
+        void *key = map_get(&models->ended, (uint64_t)session_id);
+        key = key ? key : map_get(&models->ended_earlier, (uint64_t)session_id);
+        model = key ? map_get(&models->by_key, (uintptr_t)key) : NULL;
+    }
+    *found = model ? &model->operators : NULL;
+    return true;
+}
+
+static bool remember_ended(struct models *models, const struct session *session)
+{
+    if (models->ended.count == ENDED_SESSIONS_KEPT) {
+        map_free(&models->ended_earlier);
+        models->ended_earlier = models->ended;
+        models->ended = (struct map){0};
+    }
+    uint64_t key = session->model->key;
+    return !key || map_put(&models->ended, session->definition->id, (void *)(uintptr_t)key);
+}
+
 static void count_session(struct model *model, const struct session *session)
 {
     if (session->creation_outcome != OUTCOME_OK) {
@@ -236,7 +264,7 @@ bool models_release(struct models *models, struct session *session)
         return false;
     struct model *model = session->model;
     bool counts = !session->outside_range || session->inferences;
-    if (counts && !ARRAY_PUSH(model->listed, session))
+    if (!remember_ended(models, session) || (counts && !ARRAY_PUSH(model->listed, session)))
         return false;
     map_remove(&models->sessions_by_id, session->definition->id);
     if (counts)
@@ -266,6 +294,7 @@ void models_finish(struct models *models)
     for (size_t i = 0; i < models->kept.count; i++) {
         prune_sessions(models->kept.items[i]);
         shapes_sort(&models->kept.items[i]->runs.shapes);
+        operators_sort(&models->kept.items[i]->operators);
     }
 }
 
@@ -279,6 +308,8 @@ void models_free(struct models *models)
     free(models->kept.items);
     map_free(&models->sessions_by_id);
     map_free(&models->by_key);
+    map_free(&models->ended);
+    map_free(&models->ended_earlier);
 }
 
 double idle_cpu_ns(const struct measure *idle_cpu, const struct runs *runs)

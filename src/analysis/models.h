@@ -4,6 +4,7 @@
 #include "analysis/costs.h"
 #include "analysis/live.h"
 #include "analysis/measure.h"
+#include "analysis/operators.h"
 #include "analysis/runs.h"
 
 struct session {
@@ -27,6 +28,7 @@ struct model {
     struct histogram creation_ns, release_ns;
     struct measure idle_cpu;
     struct runs runs;
+    struct operators operators;
     cost_list costs;
     ARRAY(struct session *) listed; /* the busiest, and failed ones */
     int64_t sessions_omitted;
@@ -48,7 +50,9 @@ struct models {
     struct omitted_models omitted;
 
     struct map by_key, sessions_by_id;
-    size_t without_sessions, shapes_in_use;
+    /* The keys of the latest sessions that ended, by their ids: operators come late. */
+    struct map ended, ended_earlier;
+    size_t without_sessions, shapes_in_use, operator_bytes;
 };
 
 /* Those that return bool are false when out of memory. */
@@ -57,6 +61,9 @@ bool models_span(struct models *models, const struct range *range, struct sessio
                  const struct span *span);
 bool models_retire(struct models *models, const struct range *range, struct session *session,
                    int64_t time_ns);
+
+/* The operators of the model of a session that is alive, or ended lately. Otherwise NULL. */
+bool models_find_operators(struct models *models, int64_t session_id, struct operators **found);
 
 /* Keeps a live session for one of its tracks, until models_release(). NULL if there is none. */
 struct session *models_hold(struct models *models, int64_t session_id);

@@ -3,26 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define SHAPES_A_MODEL 512
 #define SHAPES_IN_ALL 4096
 /* A full table makes room only this seldom, so that ever new shapes cost little. */
 #define REFUSALS_BEFORE_FOLDING 4096
-
-uint64_t text_hash(uint64_t hash, const char *text)
-{
-    size_t left = strlen(text);
-    uint64_t word;
-    hash += left;
-    for (; left >= sizeof word; left -= sizeof word, text += sizeof word) {
-        memcpy(&word, text, sizeof word);
-        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 29;
-    }
-    for (word = 0; left; left--)
-        word = word << 8 | (uint8_t)*text++;
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 29;
-}
 
 static int commonest_first(const void *left, const void *right)
 {

@@ -26,6 +26,3 @@ bool shapes_add(struct shapes *shapes, const char *inputs, int64_t latency_ns, s
 /* Puts the commonest first. */
 void shapes_sort(struct shapes *shapes);
 void shapes_free(struct shapes *shapes, size_t *in_use);
-
-/* A hash of `text` that goes on from `hash`. */
-uint64_t text_hash(uint64_t hash, const char *text);

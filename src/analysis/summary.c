@@ -15,7 +15,7 @@ bool summary_is_imported(const struct summary *summary)
 
 bool summary_is_complete(const struct summary *summary)
 {
-    return !summary->losses.cut_short && !summary->losses.lost_chunks &&
+    return !summary->losses.cut_short && !summary->losses.lost_chunks && !summary->lacks_operators &&
            !(summary->trace && *summary->trace->trace.damage);
 }
 

@@ -36,6 +36,7 @@ struct summary {
     ARRAY(struct cpu *) cpus;
     struct tasks tasks;
     struct models models;
+    bool lacks_operators; /* a profile was incomplete */
     device_list devices; /* accelerators and energy meters */
 
     definition_list unavailable;

@@ -77,3 +77,24 @@ const char *text_file_name(const char *path)
             name = at + 1;
     return name;
 }
+
+uint64_t text_hash_bytes(uint64_t hash, const char *text, size_t size)
+{
+    size_t left = size;
+    uint64_t word;
+    hash += left;
+    for (; left >= sizeof word; left -= sizeof word, text += sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 29;
+    }
+    for (word = 0; left; left--)
+        word = word << 8 | (uint8_t)*text++;
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+uint64_t text_hash(uint64_t hash, const char *text)
+{
+    return text_hash_bytes(hash, text, strlen(text));
+}

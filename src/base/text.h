@@ -18,3 +18,7 @@ bool text_starts_with(const char *text, const char *prefix);
 
 /* What follows the last slash or backslash: a recording may come from either OS. */
 const char *text_file_name(const char *path);
+
+/* A hash of `text` that goes on from `hash`. */
+uint64_t text_hash(uint64_t hash, const char *text);
+uint64_t text_hash_bytes(uint64_t hash, const char *text, size_t size);

@@ -52,6 +52,8 @@ static void print_outcome(const struct import_facts *facts, const char *input, c
     char covers[512], path[PATH_BYTES];
     if (*facts->damage)
         cli_fail("%s is not whole: %s. The rest was imported", input, facts->damage);
+    if (facts->repaired && *facts->repaired)
+        cli_fail("%s is not valid JSON, but could be read: %s", input, facts->repaired);
     display_text(covers, sizeof covers, facts->covers);
     display_text(path, sizeof path, output);
     fprintf(stderr, "Imported %s event%s over %s.\nThe recording covers %s.\nSaved to %s\n",
@@ -94,7 +96,7 @@ static int import_main(char **words)
     if (!cli_parse(&syntax, words, &status))
         return status;
     if (!words[0] || words[1])
-        return cli_wrong_use(&import_command, "name one trace to import");
+        return cli_wrong_use(&import_command, "name one trace or profile to import");
     if (!output || !*output || strcmp(output, "-") == 0)
         return cli_wrong_use(&import_command, "name the recording's file with -o FILE");
     if (process && !*process)
@@ -111,7 +113,7 @@ static int import_main(char **words)
 
 const struct command import_command = {
     .name = "import",
-    .arguments = "TRACE.etl -o FILE [--force] [--process PID|NAME]",
-    .summary = "make a recording from a Windows trace (.etl)",
+    .arguments = "TRACE.etl|PROFILE.json -o FILE [--force] [--process PID|NAME]",
+    .summary = "make a recording from a Windows trace or an ONNX Runtime profile",
     .main = import_main,
 };

@@ -5,6 +5,7 @@
 
 #include "analysis/summary.h"
 #include "export/devices_json.h"
+#include "export/operators_json.h"
 #include "timeline/schema.h"
 
 #define SCHEMA_VERSION 1
@@ -352,7 +353,7 @@ static void put_model(struct json *json, const struct model *model, bool by_sess
     put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&model->idle_cpu, runs));
     put_shapes(json, &runs->shapes);
     put_notable_runs(json, runs);
-    put_empty_list(json, "operators");
+    operators_json_write(json, &model->operators);
     json_begin_array(json, "session_list");
     for (size_t i = 0; i < model->listed.count; i++)
         put_session(json, model, model->listed.items[i]);

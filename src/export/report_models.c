@@ -308,6 +308,7 @@ static void write_model(struct page *page, const struct models *models, const st
     }
     write_shapes(page, &model->runs.shapes);
     write_problems(page, &model->runs);
+    report_operators(page, model);
 }
 
 static void write_no_sessions(struct page *page, const struct summary *summary)

@@ -150,8 +150,12 @@ static void write_trace(struct page *page, const struct summary *summary)
                   format_count((double)trace->busy_cpu_samples).text);
     }
     page_label(page, "events");
-    page_wrap(page, TONE_PLAIN, "%s from %s provider%s", format_count((double)trace->events).text,
-              format_count((double)providers->count).text, plural((double)providers->count));
+    struct phrase events = {0};
+    phrase_add(&events, "", "%s", format_count((double)trace->events).text);
+    if (providers->count)
+        phrase_add(&events, " ", "from %s provider%s", format_count((double)providers->count).text,
+                   plural((double)providers->count));
+    page_wrap(page, TONE_PLAIN, "%s", events.text);
     for (size_t i = 0; i < providers->count && i < PROVIDERS_SHOWN; i++) {
         const struct provider_definition *provider = &providers->items[i]->provider;
         page_skip_to(page, PAGE_LABEL_COLUMNS);

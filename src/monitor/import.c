@@ -96,16 +96,18 @@ bool import_run(struct import *import, struct error *error)
     struct definition recording = {.kind = DEFINITION_RECORDING,
                                    .recording = import->facts.recording};
     recording.recording.version = INFERSPY_VERSION;
-    int64_t start_ns = recording.recording.start_ns, end_ns = import->facts.end_ns;
+    int64_t start_ns = recording.recording.start_ns;
     import->flushed_ns = start_ns;
     import->join = join_create(&import->context, start_ns);
     if (!import->join || !recorder_define(import->context.recorder, &recording))
         return error_no_memory(error);
-    for (int64_t tick_ns = start_ns; tick_ns < end_ns; tick_ns += import->context.sample_period_ns)
-        if (!replay_until(import, tick_ns, error))
+    int64_t end_ns = start_ns;
+    for (;; end_ns = min_i64(end_ns + import->context.sample_period_ns, import->facts.end_ns)) {
+        if (!replay_until(import, end_ns, error))
             return false;
-    if (!replay_until(import, end_ns, error))
-        return false;
+        if (end_ns >= import->facts.end_ns)
+            break;
+    }
     import->importer->finish(import->state);
     join_finish(import->join, end_ns);
     import->join = NULL;

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct importer *const importers[] = {&etl_importer};
+static const struct importer *const importers[] = {&etl_importer, &profile_importer};
 
-#define UNPACK(kind) "it is " kind "; unpack it, and import the .etl file inside"
+#define UNPACK(kind) "it is " kind "; unpack it, and import the file inside"
 
 static const struct {
     const char *magic, *reason;
@@ -16,6 +16,8 @@ static const struct {
     {"\x1F\x8B", UNPACK("packed with gzip")},
     {"\x28\xB5\x2F\xFD", UNPACK("packed with zstd")},
     {"MSCF", UNPACK("a cabinet archive")},
+    {"\xFF\xFE", "it is UTF-16 text; save it as UTF-8"},
+    {"\xFE\xFF", "it is UTF-16 text; save it as UTF-8"},
     {"\x89ISPY", "it is a recording already, which `inferspy report` reads"},
 };
 
@@ -26,7 +28,9 @@ static const char *reason_for(const uint8_t *head, size_t size)
         if (size >= length && memcmp(head, near_misses[i].magic, length) == 0)
             return near_misses[i].reason;
     }
-    return size ? "it is not an ETW trace (.etl), or its header is damaged" : "it is empty";
+    return size ? "it is not an ETW trace (.etl) or a profile of ONNX Runtime (.json), or its start "
+                  "is damaged"
+                : "it is empty; ONNX Runtime's profile stays so until profiling ends";
 }
 
 const struct importer *importer_for(const struct import_input *input, struct error *error)

@@ -17,10 +17,11 @@ struct import_input {
 /* Its text lasts until the importer is closed. */
 struct import_facts {
     struct recording_definition recording; /* all but the version */
-    int64_t end_ns;
+    int64_t end_ns; /* it may grow during `read`, while anything is left */
     int64_t start_wall_ns;
     int64_t events;
     const char *covers, *damage; /* as in struct trace_definition */
+    const char *repaired;        /* what was invalid but could be read; or "" or NULL */
 };
 
 struct importer {
@@ -37,7 +38,7 @@ struct importer {
     void (*close)(void *state);
 };
 
-extern const struct importer etl_importer;
+extern const struct importer etl_importer, profile_importer;
 
 /* The importer for the file's content; or NULL, with what the file is instead in `error`. */
 const struct importer *importer_for(const struct import_input *input, struct error *error);
