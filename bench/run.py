@@ -9,6 +9,7 @@ from pathlib import Path
 import onnxruntime
 
 import attach
+import dashboard
 import devices
 import inference
 import live
@@ -22,6 +23,7 @@ GROUPS = {
     "attach": attach.measure,
     "devices": devices.measure,
     "live": live.measure,
+    "dashboard": dashboard.measure,
     "playground": playground.measure,
 }
 
