@@ -35,6 +35,15 @@ add_library(deps::curl INTERFACE IMPORTED GLOBAL)
 target_include_directories(deps::curl INTERFACE "${curl_INCLUDE_DIR}")
 set(CURL_HEADERS deps::curl)
 
+# The same goes for libdw.
+find_path(libdw_INCLUDE_DIR elfutils/libdwfl.h)
+if(NOT libdw_INCLUDE_DIR)
+  message(FATAL_ERROR "elfutils/libdwfl.h was not found: run `make setup`, or install libdw-dev")
+endif()
+add_library(deps::libdw INTERFACE IMPORTED GLOBAL)
+target_include_directories(deps::libdw INTERFACE "${libdw_INCLUDE_DIR}")
+set(LIBDW_HEADERS deps::libdw)
+
 # Zydis is loaded at run time, so only its headers are needed. This one came with version 4.
 find_path(zydis_INCLUDE_DIR Zydis/Disassembler.h)
 if(zydis_INCLUDE_DIR)

@@ -10,9 +10,9 @@
 
 #include "base/array.h"
 #include "formats/proc_task.h"
-#include "formats/scan.h"
 #include "os/clock.h"
 #include "sources/linux/kernel_file.h"
+#include "sources/linux/perf_refusal.h"
 #include "sources/process/linux/switch_ring.h"
 
 /* By default a user may lock 516 KiB a CPU, so this leaves room for a second profiler. */
@@ -68,32 +68,12 @@ static int open_rings(struct switches *switches, int32_t pid)
     return cause;
 }
 
-/* Says why the rings could not be had, and returns the fix. */
-static const char *explain(int cause, struct error *why)
-{
-    char text[32];
-    const char *level = text;
-    kernel_file_read_once(text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
-    int64_t paranoia = scan_number(&level);
-    bool denied = cause == EACCES || cause == EPERM;
-    if (denied && paranoia > 2) {
-        error_set(why, "perf is denied: kernel.perf_event_paranoid is %d", (int)paranoia);
-        return "sudo sysctl kernel.perf_event_paranoid=2";
-    }
-    error_set(why, "perf is %s: %s", denied ? "denied" : "not available", strerror(cause));
-    if (cause == ENOMEM)
-        return "raise kernel.perf_event_mlock_kb or the limit on locked memory (ulimit -l)";
-    if (cause == EMFILE)
-        return "raise the limit of open files (ulimit -n)";
-    return "allow perf_event_open; in a container, add the capability PERFMON";
-}
-
 static void probe(const struct probe_sink *sink)
 {
     struct switches switches = {0};
     struct error why = {"exact CPU and waiting time of each thread, from perf"};
     int cause = open_rings(&switches, getpid());
-    const char *fix = cause ? explain(cause, &why) : NULL;
+    const char *fix = cause ? perf_refusal_explain(cause, &why) : NULL;
     close_rings(&switches);
     free(switches.rings.items);
     sink->report(sink->context, &(struct probe_result){what, !cause, why.text, fix});
@@ -201,7 +181,7 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
     int cause = was_running ? follow_running_process(switches, pid) : open_rings(switches, pid);
     if (cause) {
         struct error why;
-        const char *fix = explain(cause, &why);
+        const char *fix = perf_refusal_explain(cause, &why);
         if (was_running && cause == EACCES && kill(pid, 0) != 0) {
             error_set(&why, "process %d is another user's", pid);
             fix = "run inferspy as that user, or as root";

@@ -1,0 +1,13 @@
+/* The names of an ELF file's functions: from its symbols, or else from where they start. */
+#pragma once
+
+#include "base/common.h"
+
+struct binary_names;
+
+/* `module` must outlive the names. NULL when out of memory. libdw has been loaded. */
+struct binary_names *binary_names_read(const char *module, int descriptor);
+/* Takes NULL. */
+void binary_names_destroy(struct binary_names *names);
+/* For a linked address. Code in no known function has the module's name. */
+const char *binary_names_find(struct binary_names *names, uint64_t address);
