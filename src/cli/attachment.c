@@ -23,6 +23,10 @@ struct display {
 
 bool attachment_read_options(struct attachment *attachment, struct error *error)
 {
+    if (attachment->operators)
+        return error_set(error, "a running program cannot give operators, as ONNX Runtime's "
+                                "profiler must be on before a session is created: start it with "
+                                "`inferspy run --operators`");
     double seconds = 0;
     if (attachment->duration &&
         !cli_number("--duration", attachment->duration, 0.001, LONGEST_DURATION_S, &seconds, error))

@@ -8,7 +8,7 @@
 /* Start with all zeros. */
 struct attachment {
     struct watch_options typed;
-    const char *duration, *no_status;
+    const char *duration, *operators, *no_status;
     int64_t duration_ns; /* 0 for no limit */
     struct monitor_options options;
     struct targets targets;
@@ -20,6 +20,7 @@ struct attachment {
 #define ATTACHMENT_OPTIONS(attachment)                                                             \
     {"--duration", "-d", "S", "stop after this many seconds", &(attachment).duration},             \
     WATCH_OPTIONS((attachment).typed),                                                             \
+    {"--operators", NULL, "[=N]", "not possible here: only `run` can time operators", &(attachment).operators},\
     {"--no-status", NULL, NULL, "show no live table on the terminal", &(attachment).no_status}
 // clang-format on
 

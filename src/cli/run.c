@@ -12,10 +12,12 @@
 #include "os/thread.h"
 
 #define STATUS_PERIOD_NS NS_PER_S
+/* ONNX Runtime keeps no more events than this. */
+#define MOST_PROFILED_RUNS 1000000
 
 struct run {
     struct watch_options typed;
-    const char *no_status, *serve, *stay, *no_stay;
+    const char *operators, *no_status, *serve, *stay, *no_stay;
     struct listen_words listen;
     struct server_options server_options;
     struct monitor_options options;
@@ -37,10 +39,21 @@ static bool read_server_options(struct run *run, struct error *error)
     return listen_options_read(&run->listen, true, &run->server_options, error);
 }
 
+static bool read_operators(struct run *run, struct error *error)
+{
+    struct source_options *sources = &run->options.sources;
+    sources->operators = run->operators != NULL;
+    return !run->operators || !*run->operators ||
+           cli_whole_number("--operators", run->operators, 1, MOST_PROFILED_RUNS,
+                            &sources->operator_runs, error);
+}
+
 static bool parse(struct run *run, char **words, int *status)
 {
     const struct cli_option options[] = {
         WATCH_OPTIONS(run->typed),
+        {"--operators", NULL, "[=N]",
+         "time each operator, in each session's first N inferences or all", &run->operators},
         {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
         {"--serve", NULL, NULL, "show the recording live in the dashboard", &run->serve},
         LISTEN_OPTIONS(run->listen),
@@ -52,7 +65,7 @@ static bool parse(struct run *run, char **words, int *status)
                    status))
         return false;
     struct error error;
-    if (!watch_options_read(&run->typed, &run->options, &error) ||
+    if (!watch_options_read(&run->typed, &run->options, &error) || !read_operators(run, &error) ||
         !read_server_options(run, &error))
         *status = cli_wrong_use(&run_command, "%s", error.text);
     else if (!words[0])
@@ -159,7 +172,7 @@ static int run_main(char **words)
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[-o FILE] [--hz N] [--serve] -- COMMAND [ARGUMENT...]",
+    .arguments = "[-o FILE] [--hz N] [--operators] [--serve] -- COMMAND [ARGUMENT...]",
     .summary = "Start a program, record it and its children, and print the report",
     .details = "The report goes to standard error. The exit status is the program's; or 125 if\n"
                "inferspy failed, 126 if COMMAND cannot be run, 127 if it was not found.",

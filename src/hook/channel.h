@@ -13,7 +13,7 @@
 #include "base/common.h"
 
 /* Hook and collector come from one build, so any change of layout just takes a new number. */
-#define CHANNEL_VERSION 1
+#define CHANNEL_VERSION 2
 
 #define CHANNEL_RINGS 128
 #define CHANNEL_RING_BYTES (256 * 1024)
@@ -62,6 +62,7 @@ enum event_kind {
     EVENT_POOL_THREAD,     /* event; its key is the pool's, and its tid the new thread's */
     EVENT_POOL_USAGE,      /* usage_event; its key is the pool's */
     EVENT_PROBLEM,         /* event, then why a runtime could not be hooked */
+    EVENT_PROFILE,         /* profile_event; its key is the session's */
 };
 
 enum event_call {
@@ -118,6 +119,37 @@ struct usage_event {
     struct event event;
     int64_t cpu_ns;
 };
+
+#define PROFILE_FOLDER_MAX 512
+#define PROFILE_NAME_BYTES 17
+
+/* What `run --operators` asks of every hook. It comes with the invitation. */
+struct profile_order {
+    uint32_t run_limit;              /* for each session; 0 for none */
+    char folder[PROFILE_FOLDER_MAX]; /* empty if operators are not wanted */
+};
+
+enum profile_news {
+    PROFILE_BEGAN,
+    PROFILE_PROGRAMS_BEGAN, /* the program profiles this session itself */
+    PROFILE_WRITTEN,
+    PROFILE_REFUSED,
+};
+
+struct profile_event {
+    struct event event;
+    uint64_t name;     /* its file's name begins with this, as profile_name_text gives it */
+    int64_t origin_ns; /* from which the file counts its times */
+    int64_t since_ns;  /* what is older was inherited in a fork */
+    uint32_t news;     /* enum profile_news */
+};
+
+static inline void profile_name_text(char out[PROFILE_NAME_BYTES], uint64_t name)
+{
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *out++ = "0123456789abcdef"[name >> shift & 15];
+    *out = '\0';
+}
 
 static inline uint32_t channel_padded(uint32_t size)
 {

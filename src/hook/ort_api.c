@@ -59,6 +59,10 @@ static struct runtime runtimes[RUNTIMES_MAX];
     STATUS(n, BindInput, wrap_bind_input, PPP, a, b, c) \
     VOID(n, ClearBoundInputs, wrap_forget_bound_inputs, P, a) \
     VOID(n, ReleaseIoBinding, wrap_forget_bound_inputs, P, a) \
+    STATUS(n, EnableProfiling, wrap_enable_profiling, PP, a, b) \
+    STATUS(n, DisableProfiling, wrap_disable_profiling, P, a) \
+    STATUS(n, SessionEndProfiling, wrap_end_profiling, PPP, a, b, c) \
+    STATUS(n, SessionGetProfilingStartTimeNs, wrap_profiling_start_time, PP, a, b) \
     STATUS(n, CloneSessionOptions, wrap_clone_options, PP, a, b) \
     VOID(n, ReleaseSessionOptions, wrap_release_options, P, a) \
     VOID(n, ReleaseThreadingOptions, wrap_release_options, P, a) \

@@ -4,6 +4,7 @@
 
 #include "hook/objects.h"
 #include "hook/ort_wrappers.h"
+#include "hook/reporter.h"
 
 #define PROVIDER_SUFFIX "ExecutionProvider"
 /* A provider that has a library of its own, such as CUDA, is loaded when it is first added. */
@@ -13,7 +14,8 @@
 /* Mirrors an OrtSessionOptions or an OrtThreadingOptions. */
 struct options {
     struct thread_settings threads;
-    bool runtime_picks_providers;
+    bool runtime_picks_providers, profiles;
+    uint64_t holder; /* a generation and a thread, or 0; under the platform's lock */
     char providers[PROVIDERS_TEXT_MAX];
 };
 
@@ -177,12 +179,68 @@ void *wrap_append_devices(VIA, void *options, void *env, void *devices, size_t d
     return status;
 }
 
+static void *note_profiling(void *options, bool profiles, void *status)
+{
+    struct options *asked = changed(options, status);
+    if (asked)
+        asked->profiles = profiles;
+    return status;
+}
+
+void *wrap_enable_profiling(VIA, void *options, void *prefix)
+{
+    return note_profiling(options, true,
+                          ORIGINAL(runtime, slot, void *, void *, void *)(options, prefix));
+}
+
+void *wrap_disable_profiling(VIA, void *options)
+{
+    return note_profiling(options, false, ORIGINAL(runtime, slot, void *, void *)(options));
+}
+
+bool options_ask_for_profile(const void *options)
+{
+    return noted(options)->profiles;
+}
+
+bool options_hold(const void *options)
+{
+    uint64_t generation = reporter_generation();
+    uint64_t self = generation << 32 | (uint32_t)platform_thread_id();
+    for (;; platform_pause()) {
+        platform_lock();
+        struct options *asked = changed(options, NULL);
+        uint64_t holder = asked ? asked->holder : self;
+        /* A holder from before a fork is not in this process. */
+        bool is_free = asked && holder >> 32 != generation;
+        if (is_free)
+            asked->holder = self;
+        platform_unlock();
+        if (is_free || holder == self)
+            return is_free;
+    }
+}
+
+void options_let_go(const void *options)
+{
+    platform_lock();
+    struct options *asked = objects_find(&all_options, options);
+    if (asked)
+        asked->holder = 0;
+    platform_unlock();
+}
+
 void *wrap_clone_options(VIA, void *options, void *out)
 {
+    bool is_held = options && profile_is_wanted() && options_hold(options);
     void *status = ORIGINAL(runtime, slot, void *, void *, void *)(options, out);
     struct options *clone = status ? NULL : changed(*(void **)out, NULL);
-    if (clone)
+    if (clone) {
         *clone = *noted(options);
+        clone->holder = 0;
+    }
+    if (is_held)
+        options_let_go(options);
     return status;
 }
 

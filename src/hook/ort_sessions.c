@@ -8,8 +8,7 @@
 
 static struct object_table bindings;
 
-/* For the hook's own calls, whose statuses nobody else frees. */
-static bool succeeded(struct runtime *runtime, void *status)
+bool runtime_succeeded(struct runtime *runtime, void *status)
 {
     if (status)
         ORIGINAL(runtime, ORT_ReleaseStatus, void, void *)(status);
@@ -26,16 +25,16 @@ static void name_by_graph(struct runtime *runtime, void *object, struct traced_s
     void *allocator = NULL, *metadata = NULL;
     char *name = NULL;
     if (!runtime->original[ORT_ReleaseModelMetadata] ||
-        !succeeded(runtime, ORIGINAL(runtime, ORT_GetAllocatorWithDefaultOptions, void *,
-                                     void **)(&allocator)) ||
-        !succeeded(runtime, ORIGINAL(runtime, ORT_SessionGetModelMetadata, void *, void *,
-                                     void **)(object, &metadata)))
+        !runtime_succeeded(runtime, ORIGINAL(runtime, ORT_GetAllocatorWithDefaultOptions, void *,
+                                             void **)(&allocator)) ||
+        !runtime_succeeded(runtime, ORIGINAL(runtime, ORT_SessionGetModelMetadata, void *, void *,
+                                             void **)(object, &metadata)))
         return;
-    if (succeeded(runtime, ORIGINAL(runtime, ORT_ModelMetadataGetGraphName, void *, void *, void *,
-                                    char **)(metadata, allocator, &name))) {
+    if (runtime_succeeded(runtime, ORIGINAL(runtime, ORT_ModelMetadataGetGraphName, void *, void *,
+                                            void *, char **)(metadata, allocator, &name))) {
         session_name_by_graph(session, name);
-        succeeded(runtime,
-                  ORIGINAL(runtime, ORT_AllocatorFree, void *, void *, void *)(allocator, name));
+        runtime_succeeded(
+            runtime, ORIGINAL(runtime, ORT_AllocatorFree, void *, void *, void *)(allocator, name));
     }
     ORIGINAL(runtime, ORT_ReleaseModelMetadata, void, void *)(metadata);
 }
@@ -44,10 +43,11 @@ struct creation {
     struct runtime *runtime;
     struct traced_session *session; /* NULL when out of memory */
     uint64_t outer_pool;
+    struct lent_options lent;
 };
 
-static struct creation begin_creation(struct runtime *runtime, const void *options,
-                                      const void *path, const void *bytes, size_t size)
+static struct creation begin_creation(struct runtime *runtime, void *options, const void *path,
+                                      const void *bytes, size_t size)
 {
     struct traced_session *session = session_new(HOST, runtime->version);
     if (session) {
@@ -56,15 +56,19 @@ static struct creation begin_creation(struct runtime *runtime, const void *optio
         else
             session_name_by_bytes(session, bytes, size);
         options_describe(runtime, options, session);
-        session_begin(session);
     }
-    return (struct creation){runtime, session, pool_enter_own(session)};
+    struct lent_options lent = {.options = options};
+    profiling_lend_options(runtime, session, &lent);
+    if (session)
+        session_begin(session);
+    return (struct creation){runtime, session, pool_enter_own(session), lent};
 }
 
 static void *end_creation(const struct creation *creation, void *status, void **out)
 {
     int64_t end_ns = platform_clock_ns();
     pool_enter(creation->outer_pool);
+    profiling_return_options(creation->runtime, &creation->lent);
     struct traced_session *session = creation->session;
     if (!session)
         return status;
@@ -73,16 +77,16 @@ static void *end_creation(const struct creation *creation, void *status, void **
     session_ready(session, end_ns, error_of(creation->runtime, status));
     if (status)
         free(session);
-    else
-        session_keep(session, *out);
+    else if (session_keep(session, *out))
+        profiling_start(creation->runtime, session, *out);
     return status;
 }
 
 void *wrap_create(VIA, void *env, void *path, void *options, void *out)
 {
     struct creation creation = begin_creation(runtime, options, path, NULL, 0);
-    void *status =
-        ORIGINAL(runtime, slot, void *, void *, void *, void *, void *)(env, path, options, out);
+    void *status = ORIGINAL(runtime, slot, void *, void *, void *, void *,
+                            void *)(env, path, creation.lent.options, out);
     return end_creation(&creation, status, out);
 }
 
@@ -90,7 +94,7 @@ void *wrap_create_prepacked(VIA, void *env, void *path, void *options, void *wei
 {
     struct creation creation = begin_creation(runtime, options, path, NULL, 0);
     void *status = ORIGINAL(runtime, slot, void *, void *, void *, void *, void *,
-                            void *)(env, path, options, weights, out);
+                            void *)(env, path, creation.lent.options, weights, out);
     return end_creation(&creation, status, out);
 }
 
@@ -98,7 +102,7 @@ void *wrap_create_from_array(VIA, void *env, void *bytes, size_t size, void *opt
 {
     struct creation creation = begin_creation(runtime, options, NULL, bytes, size);
     void *status = ORIGINAL(runtime, slot, void *, void *, void *, size_t, void *,
-                            void *)(env, bytes, size, options, out);
+                            void *)(env, bytes, size, creation.lent.options, out);
     return end_creation(&creation, status, out);
 }
 
@@ -107,13 +111,14 @@ void *wrap_create_from_array_prepacked(VIA, void *env, void *bytes, size_t size,
 {
     struct creation creation = begin_creation(runtime, options, NULL, bytes, size);
     void *status = ORIGINAL(runtime, slot, void *, void *, void *, size_t, void *, void *,
-                            void *)(env, bytes, size, options, weights, out);
+                            void *)(env, bytes, size, creation.lent.options, weights, out);
     return end_creation(&creation, status, out);
 }
 
 void wrap_release_session(VIA, void *object)
 {
     struct traced_session *session = session_take(object);
+    profiling_releasing(session);
     int64_t start_ns = session_releasing(session);
     ORIGINAL(runtime, slot, void, void *)(object);
     session_released(session, start_ns);
@@ -137,9 +142,9 @@ static void read_shape_in_place(struct runtime *runtime, void *value, struct sha
     int type = 0;
     const int64_t *sizes = NULL;
     size_t rank = 0;
-    if (!succeeded(runtime,
-                   ORIGINAL(runtime, ORT_GetTensorElementTypeAndShapeDataReference, void *, void *,
-                            int *, const int64_t **, size_t *)(value, &type, &sizes, &rank)))
+    if (!runtime_succeeded(runtime, ORIGINAL(runtime, ORT_GetTensorElementTypeAndShapeDataReference,
+                                             void *, void *, int *, const int64_t **,
+                                             size_t *)(value, &type, &sizes, &rank)))
         return;
     shape->rank = (int64_t)rank;
     for (size_t i = 0; i < rank && i < SHAPE_RANK_MAX; i++)
@@ -150,13 +155,14 @@ static void read_shape_from_copy(struct runtime *runtime, void *value, struct sh
 {
     void *info = NULL;
     size_t rank = 0;
-    if (!succeeded(runtime, ORIGINAL(runtime, ORT_GetTensorTypeAndShape, void *, void *,
-                                     void **)(value, &info)))
+    if (!runtime_succeeded(runtime, ORIGINAL(runtime, ORT_GetTensorTypeAndShape, void *, void *,
+                                             void **)(value, &info)))
         return;
-    if (succeeded(runtime, ORIGINAL(runtime, ORT_GetDimensionsCount, void *, void *,
-                                    size_t *)(info, &rank)) &&
-        succeeded(runtime, ORIGINAL(runtime, ORT_GetDimensions, void *, void *, int64_t *, size_t)(
-                               info, shape->sizes, rank < SHAPE_RANK_MAX ? rank : SHAPE_RANK_MAX)))
+    if (runtime_succeeded(runtime, ORIGINAL(runtime, ORT_GetDimensionsCount, void *, void *,
+                                            size_t *)(info, &rank)) &&
+        runtime_succeeded(runtime,
+                          ORIGINAL(runtime, ORT_GetDimensions, void *, void *, int64_t *, size_t)(
+                              info, shape->sizes, rank < SHAPE_RANK_MAX ? rank : SHAPE_RANK_MAX)))
         shape->rank = (int64_t)rank;
     ORIGINAL(runtime, ORT_ReleaseTensorTypeAndShapeInfo, void, void *)(info);
 }
@@ -167,8 +173,8 @@ static void read_shape(struct runtime *runtime, void *value, struct shape *shape
     /* Asked for the shape of anything else, the runtime would throw and catch an exception. */
     int is_tensor = 0;
     if (!value ||
-        !succeeded(runtime,
-                   ORIGINAL(runtime, ORT_IsTensor, void *, void *, int *)(value, &is_tensor)) ||
+        !runtime_succeeded(
+            runtime, ORIGINAL(runtime, ORT_IsTensor, void *, void *, int *)(value, &is_tensor)) ||
         !is_tensor)
         return;
     if (runtime->original[ORT_GetTensorElementTypeAndShapeDataReference])
@@ -188,7 +194,17 @@ static uint64_t begin_run(struct runtime *runtime, void *object, enum event_call
         if (!shapes_add(&shapes, names[i] ? names[i] : "", &shape))
             break;
     }
-    return run_begin(session_of(runtime, object), call, &shapes);
+    struct traced_session *session = session_of(runtime, object);
+    profile_enter(session, call != EVENT_CALL_ASYNC);
+    return run_begin(session, call, &shapes);
+}
+
+static void end_run(struct runtime *runtime, void *object, uint64_t key, enum event_call call,
+                    void *status)
+{
+    run_end(key, call, error_of(runtime, status));
+    if (profile_is_wanted())
+        profile_leave(session_find(object));
 }
 
 void *wrap_run(VIA, void *object, void *options, void *names, void *inputs, size_t count,
@@ -198,7 +214,7 @@ void *wrap_run(VIA, void *object, void *options, void *names, void *inputs, size
     void *status = ORIGINAL(runtime, slot, void *, void *, void *, void *, void *, size_t, void *,
                             size_t, void *)(object, options, names, inputs, count, output_names,
                                             output_count, outputs);
-    run_end(key, EVENT_CALL_SYNC, error_of(runtime, status));
+    end_run(runtime, object, key, EVENT_CALL_SYNC, status);
     return status;
 }
 
@@ -206,6 +222,7 @@ typedef void async_callback(void *user_data, void **outputs, size_t count, void 
 
 struct async_run {
     struct runtime *runtime;
+    void *object;
     uint64_t key;
     async_callback *callback;
     void *user_data;
@@ -215,7 +232,7 @@ static void finish_async_run(void *context, void **outputs, size_t count, void *
 {
     struct async_run run = *(struct async_run *)context;
     free(context);
-    run_end(run.key, EVENT_CALL_ASYNC, error_of(run.runtime, status));
+    end_run(run.runtime, run.object, run.key, EVENT_CALL_ASYNC, status);
     run.callback(run.user_data, outputs, count, status);
 }
 
@@ -226,7 +243,7 @@ void *wrap_run_async(VIA, void *object, void *options, void *names, void *inputs
     struct async_run *run = callback ? objects_allocate(sizeof *run) : NULL;
     if (run) {
         uint64_t key = begin_run(runtime, object, EVENT_CALL_ASYNC, names, inputs, count);
-        *run = (struct async_run){runtime, key, (async_callback *)callback, user_data};
+        *run = (struct async_run){runtime, object, key, (async_callback *)callback, user_data};
         callback = (any_function)finish_async_run;
         user_data = run;
     } else {
@@ -238,7 +255,7 @@ void *wrap_run_async(VIA, void *object, void *options, void *names, void *inputs
                                                output_count, outputs, callback, user_data);
     /* A run that was refused never calls back. */
     if (status && run) {
-        run_end(run->key, EVENT_CALL_ASYNC, error_of(runtime, status));
+        end_run(runtime, object, run->key, EVENT_CALL_ASYNC, status);
         free(run);
     }
     return status;
@@ -248,10 +265,12 @@ void *wrap_run_with_binding(VIA, void *object, void *options, void *binding)
 {
     struct shapes shapes;
     bound_inputs_describe(objects_find(&bindings, binding), &shapes);
-    uint64_t key = run_begin(session_of(runtime, object), EVENT_CALL_BOUND, &shapes);
+    struct traced_session *session = session_of(runtime, object);
+    profile_enter(session, true);
+    uint64_t key = run_begin(session, EVENT_CALL_BOUND, &shapes);
     void *status =
         ORIGINAL(runtime, slot, void *, void *, void *, void *)(object, options, binding);
-    run_end(key, EVENT_CALL_BOUND, error_of(runtime, status));
+    end_run(runtime, object, key, EVENT_CALL_BOUND, status);
     return status;
 }
 

@@ -9,20 +9,25 @@
     X(CreateSession, 7, 1)                                                                         \
     X(CreateSessionFromArray, 8, 1)                                                                \
     X(Run, 9, 1)                                                                                   \
+    X(CreateSessionOptions, 10, 1)                                                                 \
     X(CloneSessionOptions, 12, 1)                                                                  \
     X(SetSessionExecutionMode, 13, 1)                                                              \
+    X(EnableProfiling, 14, 1)                                                                      \
+    X(DisableProfiling, 15, 1)                                                                     \
     X(SetIntraOpNumThreads, 24, 1)                                                                 \
     X(SetInterOpNumThreads, 25, 1)                                                                 \
     X(IsTensor, 50, 1)                                                                             \
     X(GetDimensionsCount, 61, 1)                                                                   \
     X(GetDimensions, 62, 1)                                                                        \
     X(GetTensorTypeAndShape, 65, 1)                                                                \
+    X(AllocatorAlloc, 75, 1)                                                                       \
     X(AllocatorFree, 76, 1)                                                                        \
     X(GetAllocatorWithDefaultOptions, 78, 1)                                                       \
     X(ReleaseStatus, 93, 1)                                                                        \
     X(ReleaseSession, 95, 1)                                                                       \
     X(ReleaseTensorTypeAndShapeInfo, 99, 1)                                                        \
     X(ReleaseSessionOptions, 100, 1)                                                               \
+    X(SessionEndProfiling, 110, 2)                                                                 \
     X(SessionGetModelMetadata, 111, 2)                                                             \
     X(ModelMetadataGetGraphName, 113, 2)                                                           \
     X(ReleaseModelMetadata, 118, 2)                                                                \
@@ -34,6 +39,7 @@
     X(ReleaseIoBinding, 135, 5)                                                                    \
     X(BindInput, 136, 5)                                                                           \
     X(ClearBoundInputs, 141, 5)                                                                    \
+    X(SessionGetProfilingStartTimeNs, 146, 6)                                                      \
     X(SetGlobalIntraOpNumThreads, 147, 5)                                                          \
     X(SetGlobalInterOpNumThreads, 148, 5)                                                          \
     X(SetGlobalSpinControl, 149, 5)                                                                \

@@ -17,6 +17,7 @@ struct runtime {
     uint64_t global_pool;
     struct thread_settings global_threads;
     bool has_side_doors;
+    atomic_bool watches_exit;
 };
 
 /* The runtime's own function in a slot, given the type that it returns and those that it takes. */
@@ -34,6 +35,8 @@ void *wrap_append_with_pairs(VIA, void *options, void *keys, void *values, size_
 void *wrap_append_by_name(VIA, void *options, void *name, void *keys, void *values, size_t count);
 void *wrap_append_devices(VIA, void *options, void *env, void *devices, size_t device_count,
                           void *keys, void *values, size_t count);
+void *wrap_enable_profiling(VIA, void *options, void *prefix);
+void *wrap_disable_profiling(VIA, void *options);
 void *wrap_clone_options(VIA, void *options, void *out);
 void wrap_release_options(VIA, void *options);
 void *wrap_create_env(VIA, int level, void *log_id, void *threading, void *out);
@@ -43,8 +46,28 @@ void *wrap_create_env_with_options(VIA, void *options, void *out);
 /* Fills in the providers, thread settings and pool that these options, or NULL, ask for. */
 void options_describe(const struct runtime *runtime, const void *options,
                       struct traced_session *session);
+bool options_ask_for_profile(const void *options);
+/* Waits until no other thread holds them. False if this thread does, or when out of memory. */
+bool options_hold(const void *options);
+void options_let_go(const void *options);
+
+/* ort_profiling.c */
+/* The options that a session is created with, which have profiling on for just that long. */
+struct lent_options {
+    void *options; /* the program's at first, which may be NULL */
+    bool is_held, is_made, is_changed;
+};
+void profiling_lend_options(struct runtime *runtime, struct traced_session *session,
+                            struct lent_options *lent);
+void profiling_return_options(struct runtime *runtime, const struct lent_options *lent);
+void profiling_start(struct runtime *runtime, struct traced_session *session, void *object);
+void profiling_releasing(struct traced_session *session);
+void *wrap_end_profiling(VIA, void *object, void *allocator, void *out);
+void *wrap_profiling_start_time(VIA, void *object, void *out);
 
 /* ort_sessions.c */
+/* For the hook's own calls, whose statuses nobody else frees. */
+bool runtime_succeeded(struct runtime *runtime, void *status);
 void *wrap_create(VIA, void *env, void *path, void *options, void *out);
 void *wrap_create_prepacked(VIA, void *env, void *path, void *options, void *weights, void *out);
 void *wrap_create_from_array(VIA, void *env, void *bytes, size_t size, void *options, void *out);

@@ -42,3 +42,22 @@ uintptr_t platform_find_symbol(const char *name);
 
 /* A path as ONNX Runtime takes it on this OS, as terminated text. One too long loses its start. */
 void platform_path_text(char *out, size_t capacity, const void *path);
+/* The reverse, for a path that fits. */
+void platform_native_path(void *out, size_t bytes, const char *path);
+
+/* The rest is for profiles. */
+const struct profile_order *platform_profile_order(void);
+int64_t platform_wall_clock_ns(void);
+/* Sleeps for about a millisecond. */
+void platform_pause(void);
+/* Calls it on a normal exit, while the runtime still works. */
+void platform_at_exit(void (*function)(void));
+/* True if a large file can be written there. */
+bool platform_can_write_in(const char *folder);
+/* Empty if it is not known. */
+void platform_working_folder(char *out, size_t capacity);
+/* A relative `path` starts in `folder`. */
+bool platform_copy_file(const char *folder, const char *path, const char *to);
+/* Has the open file whose path begins so write to a new one at `path`. If that is NULL or cannot
+ * be made, it writes to nowhere, and the result is false. */
+bool platform_redirect_file(const char *prefix, const char *path);

@@ -35,6 +35,11 @@ struct py_method {
     X(uintptr_t, PyType_GetSlot, py_object *, int)                                                 \
     X(py_object *, PyCFunction_NewEx, struct py_method *, py_object *, py_object *)                \
     X(py_object *, PyImport_GetModuleDict, void)                                                   \
+    X(py_object *, PyImport_ImportModule, const char *)                                            \
+    X(void *, PyEval_SaveThread, void)                                                             \
+    X(void, PyEval_RestoreThread, void *)                                                          \
+    X(py_object *, PyBool_FromLong, long)                                                          \
+    X(py_object *, PyUnicode_FromString, const char *)                                             \
     X(py_object *, PyDict_GetItemString, py_object *, const char *)                                \
     X(int, PyDict_Next, py_object *, intptr_t *, py_object **, py_object **)                       \
     X(py_object *, PyTuple_New, intptr_t)                                                          \

@@ -102,6 +102,36 @@ static bool wrap(struct python_module *module, py_object *owner, const char *nam
     return done;
 }
 
+/* Replaces a read-only property of the session class. */
+static bool wrap_getter(struct python_module *module, const char *name, python_wrapper *wrapper)
+{
+    py_object *property = py_attribute(module->session_class, name);
+    py_object *getter = py_attribute(property, "fget");
+    py_object *function = getter ? make_function(module, getter, name, wrapper) : NULL;
+    py_object *replacement = function ? py_call_method(property, "getter", function) : NULL;
+    bool done =
+        replacement && py.PyObject_SetAttrString(module->session_class, name, replacement) == 0;
+    py.PyErr_Clear();
+    py.Py_DecRef(replacement);
+    py.Py_DecRef(function);
+    py.Py_DecRef(getter);
+    py.Py_DecRef(property);
+    return done;
+}
+
+/* Profiling is turned on only if it can be kept from the program's sight. */
+static void wrap_profiling(struct python_module *module, py_object *python_module)
+{
+    module->end_profiling = py_attribute(module->session_class, "end_profiling");
+    module->run_options_class = py_attribute(python_module, "RunOptions");
+    module->can_profile =
+        module->end_profiling &&
+        wrap(module, module->session_class, "end_profiling", python_end_profiling) &&
+        wrap_getter(module, "get_profiling_start_time_ns", python_profiling_start_time) &&
+        wrap_getter(module, "session_options", python_session_options);
+    python_profiling_watch_exit();
+}
+
 static void free_object(py_object *object)
 {
     for (struct python_module *module = modules; module < modules + MODULES_MAX; module++) {
@@ -137,6 +167,9 @@ static bool wrap_members(struct python_module *module, py_object *python_module)
         !wrap(module, session, "__init__", python_construct) ||
         !wrap(module, session, "run", python_run))
         return false;
+
+    if (profile_is_wanted())
+        wrap_profiling(module, python_module);
 
     /* Not every version has these. */
     wrap(module, session, "run_async", python_run_async);

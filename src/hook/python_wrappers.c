@@ -83,10 +83,11 @@ static void describe_session(const struct python_module *module, py_object *obje
 }
 
 /* Takes one of the two steps of a creation. If it fails, the session is reported and freed. */
-static py_object *create(const struct python_call *call, struct traced_session *session)
+static py_object *create(const struct python_call *call, struct traced_session *session,
+                         bool is_first)
 {
     uint64_t outer_pool = pool_enter_own(session);
-    py_object *result = call_original(call);
+    py_object *result = is_first ? python_construct_profiled(call, session) : call_original(call);
     pool_enter(outer_pool);
     if (!result) {
         char error[ERROR_BYTES];
@@ -116,7 +117,7 @@ py_object *python_construct(const struct python_call *call)
     py.PyErr_Clear();
     read_options(call->module, py_argument(call->arguments, 1), session);
     session_begin(session);
-    py_object *result = create(call, session);
+    py_object *result = create(call, session, true);
     if (result)
         session_keep(session, object);
     return result;
@@ -130,12 +131,13 @@ py_object *python_initialize(const struct python_call *call)
         return call_original(call);
 
     session_take(object);
-    py_object *result = create(call, session);
+    py_object *result = create(call, session, false);
     if (result) {
         int64_t end_ns = platform_clock_ns();
         describe_session(call->module, object, session);
         session_ready(session, end_ns, NULL);
-        session_keep(session, object);
+        if (session_keep(session, object))
+            python_profiling_start(call->module, session, object);
     }
     return result;
 }
@@ -165,6 +167,8 @@ py_object *python_set_global_pool(const struct python_call *call)
 void python_free_session(struct python_module *module, py_object *object)
 {
     struct traced_session *session = session_take(object);
+    /* No method may be called on an object that is being freed. */
+    profile_releasing(session, false);
     int64_t start_ns = session_releasing(session);
     module->free_session(object);
     session_released(session, start_ns);
@@ -258,12 +262,15 @@ static void end_with_exception(uint64_t key, enum event_call kind)
 static py_object *run(const struct python_call *call, enum event_call kind,
                       const struct shapes *shapes)
 {
-    uint64_t key = run_begin(session_of(call), kind, shapes);
+    struct traced_session *session = session_of(call);
+    python_profiling_enter(call, session, true);
+    uint64_t key = run_begin(session, kind, shapes);
     py_object *result = call_original(call);
     if (result)
         run_end(key, kind, NULL);
     else
         end_with_exception(key, kind);
+    profile_leave(session);
     return result;
 }
 
@@ -303,13 +310,14 @@ py_object *python_run_with_vector(const struct python_call *call)
     return run(call, EVENT_CALL_SYNC, &shapes);
 }
 
-/* Called as callback(results, user_data, error). `self` holds the program's callback and the key.
- */
+/* Called as callback(results, user_data, error). `self` holds the program's callback, the key and
+ * the session's address. */
 static py_object *finish_async_run(py_object *self, py_object *arguments, py_object *keywords)
 {
     const char *error = py_text(py_argument(arguments, 2), NULL);
     run_end((uint64_t)py.PyLong_AsLongLong(py_argument(self, 1)), EVENT_CALL_ASYNC,
             error && *error ? error : NULL);
+    profile_leave(session_find((void *)(intptr_t)py.PyLong_AsLongLong(py_argument(self, 2))));
     return py.PyObject_Call(py_argument(self, 0), arguments, keywords);
 }
 
@@ -321,8 +329,11 @@ static py_object *with_own_callback(py_object *arguments, uint64_t key)
     static struct py_method method = {"callback", finish_async_run, PY_TAKES_TUPLE_AND_KEYWORDS,
                                       NULL};
     py_object *number = py.PyLong_FromLongLong((long long)key);
+    py_object *address =
+        number ? py.PyLong_FromLongLong((intptr_t)py_argument(arguments, 0)) : NULL;
     py_object *self =
-        number ? py.PyTuple_Pack(2, py_argument(arguments, CALLBACK_INDEX), number) : NULL;
+        address ? py.PyTuple_Pack(3, py_argument(arguments, CALLBACK_INDEX), number, address)
+                : NULL;
     py_object *callback = self ? py.PyCFunction_NewEx(&method, self, NULL) : NULL;
     intptr_t count = py.PyTuple_Size(arguments);
     py_object *copy = py_checked(callback ? py.PyTuple_New(count) : NULL);
@@ -333,6 +344,7 @@ static py_object *with_own_callback(py_object *arguments, uint64_t key)
     }
     py.Py_DecRef(callback);
     py.Py_DecRef(self);
+    py.Py_DecRef(address);
     py.Py_DecRef(number);
     return copy;
 }
@@ -346,13 +358,17 @@ py_object *python_run_async(const struct python_call *call)
     if (!callback || !py.PyCallable_Check(callback))
         return run(call, EVENT_CALL_ASYNC, &shapes);
 
-    uint64_t key = run_begin(session_of(call), EVENT_CALL_ASYNC, &shapes);
+    struct traced_session *session = session_of(call);
+    python_profiling_enter(call, session, false);
+    uint64_t key = run_begin(session, EVENT_CALL_ASYNC, &shapes);
     py_object *arguments = with_own_callback(call->arguments, key);
     py_object *result =
         py.PyObject_Call(call->original, arguments ? arguments : call->arguments, call->keywords);
     /* A run that was refused never calls back. */
-    if (!result)
+    if (!result) {
         end_with_exception(key, EVENT_CALL_ASYNC);
+        profile_leave(session);
+    }
     py.Py_DecRef(arguments);
     return result;
 }

@@ -11,6 +11,10 @@ struct python_module {
     char version[VERSION_TEXT_MAX];
     uint64_t global_pool;
     struct thread_settings global_threads;
+
+    /* Set only when operators are wanted. */
+    py_object *end_profiling, *run_options_class;
+    bool can_profile;
 };
 
 /* One call of a wrapped function. A method's first argument is its object. */
@@ -27,3 +31,14 @@ python_wrapper python_run_with_binding, python_bind_input, python_clear_bound_in
 
 void python_free_session(struct python_module *module, py_object *object);
 void python_free_binding(struct python_module *module, py_object *object);
+
+/* python_profiling.c */
+python_wrapper python_end_profiling, python_profiling_start_time, python_session_options;
+void python_profiling_watch_exit(void);
+/* Calls __init__, with profiling on in its options for just that long if operators are wanted. */
+py_object *python_construct_profiled(const struct python_call *call,
+                                     struct traced_session *session);
+void python_profiling_start(struct python_module *module, struct traced_session *session,
+                            py_object *object);
+void python_profiling_enter(const struct python_call *call, struct traced_session *session,
+                            bool may_wait);

@@ -116,7 +116,7 @@ static bool state_session(const struct traced_session *session, enum event_kind 
         [TEXT_PROVIDERS] = session->providers, [TEXT_VERSION] = session->version,
         [TEXT_HOST] = session->host,           [TEXT_ERROR] = error ? error : "",
     };
-    char text[sizeof *session + ERROR_TEXT_MAX];
+    char text[offsetof(struct traced_session, profile) + ERROR_TEXT_MAX];
     size_t size = 0;
     for (int i = 0; i < SESSION_TEXTS; i++) {
         copy_text(text + size, ERROR_TEXT_MAX, texts[i]);
@@ -157,10 +157,17 @@ static bool restate_session(struct traced_session *session)
     return session->stated_generation == reporter_generation();
 }
 
+bool session_is_stated(struct traced_session *session)
+{
+    return session->stated_generation == reporter_generation() || restate_session(session);
+}
+
 bool session_keep(struct traced_session *session, const void *object)
 {
     /* One is still there if its library was unloaded before it was released. */
-    session_released(session_take(object), platform_clock_ns());
+    struct traced_session *stale = session_take(object);
+    profile_releasing(stale, false);
+    session_released(stale, platform_clock_ns());
     if (objects_add(&sessions, object, session))
         return true;
     free(session);
@@ -214,6 +221,7 @@ void session_released(struct traced_session *session, int64_t start_ns)
 {
     if (!session)
         return;
+    profile_released(session);
     if (session->creating && session->born_generation == reporter_generation()) {
         session_ready(session, start_ns, "the session was released before it was initialised");
     } else if (session->stated_generation == reporter_generation()) {
@@ -271,8 +279,7 @@ static int64_t thread_cpu_if_wanted(enum event_call call)
 uint64_t run_begin(struct traced_session *session, enum event_call call,
                    const struct shapes *shapes)
 {
-    if (session &&
-        (session->stated_generation == reporter_generation() || restate_session(session))) {
+    if (session && session_is_stated(session)) {
         struct run_event fixed = {
             .event = {.kind = EVENT_RUN_BEGIN, .call = call, .key = reporter_new_key()},
             .session = session->key,

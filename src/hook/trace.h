@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hook/channel.h"
+#include "hook/profile.h"
 #include "hook/shapes.h"
 
 #define PROVIDERS_TEXT_MAX 256
@@ -29,6 +30,9 @@ struct traced_session {
     size_t pool_tid_count;
     uint32_t born_generation;
     _Atomic uint32_t stated_generation; /* the last in which the collector was told of it */
+
+    struct profile profile;
+    char programs_prefix[1024]; /* Python: what our profile's prefix took the place of */
 };
 
 /* NULL when out of memory. */
@@ -41,6 +45,9 @@ void session_name_by_graph(struct traced_session *session, const char *graph_nam
 void session_begin(struct traced_session *session);
 /* Ends the creation, with `error` NULL if it succeeded. */
 void session_ready(struct traced_session *session, int64_t time_ns, const char *error);
+
+/* Tells the collector of it, if that is yet to be done in this process. */
+bool session_is_stated(struct traced_session *session);
 
 /* Files a session under the runtime's own object for it. Frees it and returns false if it cannot.
  */

@@ -129,6 +129,9 @@ static void apply_to_process(struct join *join, struct process *process, struct 
     case ACTIVITY_SESSION_RELEASE:
         session_release(join, process, activity);
         break;
+    case ACTIVITY_SESSION_QUERY:
+        session_answer(process, activity);
+        break;
     case ACTIVITY_RUN_BEGIN:
         run_begin(join, process, queued);
         break;

@@ -302,6 +302,9 @@ void monitor_stop(struct monitor *monitor, const struct note *ending)
     sample_sources(monitor, &(struct tick){now_ns, .sample = true, .drain = true, .last = true});
     join_finish(monitor->join, now_ns);
     monitor->join = NULL;
+    while (source_set_finish(monitor->sources))
+        if (recorder_is_full(monitor->context.recorder))
+            flush(monitor, now_ns, false);
 
     struct note note = *ending;
     note.time_ns = now_ns;

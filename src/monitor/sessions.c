@@ -152,6 +152,12 @@ void session_release(struct join *join, struct process *process, const struct ac
     let_go(join, session, max_i64(join->now_ns, activity->session.until_ns));
 }
 
+void session_answer(const struct process *process, const struct activity *activity)
+{
+    const struct session *session = map_get(&process->sessions, activity->query.key);
+    *activity->query.answer = session && session->id ? session->id : SESSION_NOT_FOUND;
+}
+
 void session_run_recorded(struct join *join, struct session *session)
 {
     if (--session->runs == 0 && session->released_ns)

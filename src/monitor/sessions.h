@@ -13,3 +13,4 @@ void session_run_recorded(struct join *join, struct session *session);
 
 /* Ends all of a process's sessions and pools, once its runs are recorded. */
 void sessions_end(struct join *join, struct process *process);
+void session_answer(const struct process *process, const struct activity *activity);

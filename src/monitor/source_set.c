@@ -103,6 +103,14 @@ void source_set_stop_background(struct source_set *set)
     }
 }
 
+bool source_set_finish(struct source_set *set)
+{
+    for (struct open_source *open = set->open; open < set->open + set->count; open++)
+        if (open->source->finish && open->source->finish(open->state))
+            return true;
+    return false;
+}
+
 void source_set_close(struct source_set *set)
 {
     if (!set)

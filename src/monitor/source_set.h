@@ -14,5 +14,7 @@ void source_set_sample(struct source_set *set, const struct tick *tick);
 /* True if a source knows that the target has not run since the previous call. */
 bool source_set_stood_still(struct source_set *set);
 void source_set_stop_background(struct source_set *set);
+/* True while a source has more to record after the last tick. */
+bool source_set_finish(struct source_set *set);
 /* Takes NULL. */
 void source_set_close(struct source_set *set);

@@ -39,6 +39,8 @@ enum activity_kind {
     ACTIVITY_SESSION_READY,   /* session; text is the error if it failed. Inherited: no BEGIN */
     ACTIVITY_SESSION_RELEASE, /* session.key; it took until `session.until_ns`, or UNKNOWN */
 
+    ACTIVITY_SESSION_QUERY, /* query; asks for the id of a session that is ready */
+
     /* A run's key is unique among its process's runs in flight. */
     ACTIVITY_RUN_BEGIN, /* run; text is the inputs' shapes, as in struct span */
     ACTIVITY_RUN_END,   /* run.key, run.thread_cpu_ns and run.failed; text is the error */
@@ -53,6 +55,8 @@ enum pool_origin {
     POOL_ESTIMATED,    /* as reported, but those are only the threads that may be its own */
     POOL_UNKNOWN,      /* so its runs get no CPU time */
 };
+
+#define SESSION_NOT_FOUND UINT32_MAX
 
 struct activity {
     enum activity_kind kind;
@@ -83,6 +87,11 @@ struct activity {
             enum span_call call;
             bool failed;
         } run;
+        struct {
+            uint64_t key;
+            /* Gets the id or SESSION_NOT_FOUND. It must last until then, or until `finish`. */
+            _Atomic uint32_t *answer;
+        } query;
         int64_t until_ns;
         bool lingers;
     };

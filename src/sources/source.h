@@ -18,6 +18,8 @@ struct source_options {
     int device_hz;     /* 0 for the default */
     int stacks_hz;     /* samples stacks from start to end; 0 leaves them to be asked for */
     bool pause_python; /* py-spy may stop the program for each sample */
+    bool operators;    /* turn on the runtime's profiler in a launched program */
+    int operator_runs; /* and end it after so many runs of a session; 0 for no limit */
     bool overwrite;    /* files such as the raw trace */
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
@@ -105,6 +107,9 @@ struct source {
     /* For reads that can block. It runs on a thread of its own, beside the other calls, and
      * returns the time at which to call it next. It may use the recorder, but gives no activity. */
     int64_t (*background)(void *state, int64_t now_ns);
+    /* After the last tick is joined: records a little of what is left, and is called again while
+     * it returns true. */
+    bool (*finish)(void *state);
     void (*close)(void *state);
 };
 

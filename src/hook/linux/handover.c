@@ -20,8 +20,10 @@ bool handover_is_invited(void)
 {
     /* It is copied, as the program may clear its environment or write its title over it. */
     const char *text = invitation.name[0] ? NULL : getenv(HANDOVER_VARIABLE);
-    if (text && strlen(text) == sizeof invitation)
+    if (text && strlen(text) == sizeof invitation) {
         memcpy(&invitation, text, sizeof invitation);
+        profile_files_read_order();
+    }
     return invitation.name[0] != '\0';
 }
 

@@ -9,6 +9,8 @@
 
 /* Holds the socket's name, then the token. Anyone can list the name; the token is the secret. */
 #define HANDOVER_VARIABLE "INFERSPY_CHANNEL"
+/* Holds a profile_order: the limit in decimal, then the folder. */
+#define PROFILE_VARIABLE "INFERSPY_OPERATORS"
 #define HANDOVER_NAME_SIZE 16
 #define HANDOVER_TOKEN_SIZE 32
 

@@ -25,6 +25,9 @@ uintptr_t images_next_symbol(const char *name);
 /* True if a collector is named in the environment. The first such answer is kept. */
 bool handover_is_invited(void);
 
+/* Copies what `run --operators` asks for out of the environment. */
+void profile_files_read_order(void);
+
 /* Has the hook told of forks. */
 void threads_watch_forks(void);
 /* False under another C library. */

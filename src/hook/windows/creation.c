@@ -13,6 +13,7 @@ enum function {
     PROCESS_AS_USER_W,
     PROCESS_AS_USER_A,
     THREAD,
+    EXIT, /* wrapped only when operators are wanted */
     FUNCTIONS,
 };
 
@@ -95,6 +96,12 @@ static HANDLE create_thread(enum library library, THREAD_PARAMETERS)
     return thread;
 }
 
+static void exit_process(enum library library, UINT code)
+{
+    profile_files_exiting();
+    ((void(WINAPI *)(UINT))originals[library][EXIT])(code);
+}
+
 /* clang-format off */
 #define DEFINE_WRAPPERS(library) \
     static BOOL WINAPI process_w_##library(PROCESS_PARAMETERS) \
@@ -106,14 +113,16 @@ static HANDLE create_thread(enum library library, THREAD_PARAMETERS)
     static BOOL WINAPI as_user_a_##library(HANDLE user, PROCESS_PARAMETERS) \
     { return create_process(library, PROCESS_AS_USER_A, user, PROCESS_ARGUMENTS(flags)); } \
     static HANDLE WINAPI thread_##library(THREAD_PARAMETERS) \
-    { return create_thread(library, THREAD_ARGUMENTS); }
+    { return create_thread(library, THREAD_ARGUMENTS); } \
+    static void WINAPI exit_##library(UINT code) \
+    { exit_process(library, code); }
 DEFINE_WRAPPERS(KERNEL32)
 DEFINE_WRAPPERS(KERNELBASE)
 
 #define LIST_WRAPPERS(library) [library] = { \
     (any_function)process_w_##library, (any_function)process_a_##library, \
     (any_function)as_user_w_##library, (any_function)as_user_a_##library, \
-    (any_function)thread_##library}
+    (any_function)thread_##library, (any_function)exit_##library}
 static const any_function wrappers[LIBRARIES][FUNCTIONS] = {
     LIST_WRAPPERS(KERNEL32), LIST_WRAPPERS(KERNELBASE)
 };
@@ -122,13 +131,15 @@ static const any_function wrappers[LIBRARIES][FUNCTIONS] = {
 void creation_start(void)
 {
     static const wchar_t *const files[LIBRARIES] = {L"kernel32.dll", L"kernelbase.dll"};
-    static const char *const names[FUNCTIONS] = {"CreateProcessW", "CreateProcessA",
+    static const char *const names[FUNCTIONS] = {"CreateProcessW",       "CreateProcessA",
                                                  "CreateProcessAsUserW", "CreateProcessAsUserA",
-                                                 "CreateThread"};
+                                                 "CreateThread",         "ExitProcess"};
     for (size_t library = 0; library < LIBRARIES; library++) {
         HMODULE module = GetModuleHandleW(files[library]);
         for (size_t function = 0; function < FUNCTIONS; function++)
             originals[library][function] = module_export(module, names[function]);
+        if (!profile_is_wanted())
+            originals[library][EXIT] = 0;
     }
 }
 
@@ -137,7 +148,7 @@ static void wrap_slot(void *base, uint32_t place)
     uintptr_t *slot = (uintptr_t *)((char *)base + place);
     for (size_t library = 0; library < LIBRARIES; library++) {
         for (size_t function = 0; function < FUNCTIONS; function++) {
-            if (*slot == originals[library][function])
+            if (*slot && *slot == originals[library][function])
                 platform_patch(slot, (uintptr_t)wrappers[library][function]);
         }
     }

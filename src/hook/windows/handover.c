@@ -34,6 +34,7 @@ bool handover_start(const struct invitation *given)
     if (!lobby)
         return false;
     threads_use_cycles(lobby->ns_per_cycle);
+    profile_files_take_order(&lobby->profile_order);
     lobby->hook_has_loaded = 1;
     UnmapViewOfFile(lobby);
     return true;

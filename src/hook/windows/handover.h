@@ -61,6 +61,7 @@ struct lobby {
     double ns_per_cycle;      /* of a thread's cycle count; 0 where that does not work */
     _Atomic uint64_t refusal; /* a struct refusal: the first that is yet to be read, or 0 */
     _Atomic uint32_t hook_has_loaded;
+    struct profile_order profile_order;
     struct offer offers[HANDOVER_OFFERS];
 };
 

@@ -23,3 +23,8 @@ void creation_wrap_imports(const struct pe_image *image);
 /* python.c. Each is told of every module. */
 void python_module_loaded(const struct pe_image *image);
 void python_module_unloaded(const void *base);
+
+/* profile_files.c */
+void profile_files_take_order(const struct profile_order *given);
+/* Called on the way into ExitProcess, while other threads and all DLLs still live. */
+void profile_files_exiting(void);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "sources/onnxruntime/live_profiles.h"
 
 /* No channel loses more between two drains. It keeps a false count from overflowing the totals. */
 #define POOL_CPU_MAX_NS (INT64_MAX / 4)
@@ -15,6 +16,7 @@ union record {
     struct session_event session;
     struct release_event release;
     struct usage_event usage;
+    struct profile_event profile;
     char bytes[CHANNEL_RECORD_MAX + 1];
 };
 
@@ -31,6 +33,8 @@ static size_t fixed_size_of(uint8_t kind)
         return sizeof(struct release_event);
     case EVENT_POOL_USAGE:
         return sizeof(struct usage_event);
+    case EVENT_PROFILE:
+        return sizeof(struct profile_event);
     default:
         return sizeof(struct event);
     }
@@ -160,6 +164,15 @@ static bool give_record(struct channel_reader *reader, const union record *recor
         activity.session.pool = event->key;
         activity.session.pool_cpu_ns = record->usage.cpu_ns;
         break;
+    case EVENT_PROFILE:
+        if (record->profile.news > PROFILE_REFUSED ||
+            (record->profile.news != PROFILE_REFUSED &&
+             !is_sane_time(reader, record->profile.origin_ns)))
+            return false;
+        if (reader->profiles)
+            live_profiles_hear(reader->profiles, reader->pid, reader->foreign_tids,
+                               &record->profile);
+        return true;
     case EVENT_PROBLEM:
         text_copy(reader->problem, sizeof reader->problem, record->bytes + sizeof *event);
         return true;

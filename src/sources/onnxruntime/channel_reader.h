@@ -5,12 +5,15 @@
 #include "hook/channel.h"
 #include "sources/activity.h"
 
+struct live_profiles;
+
 struct channel_reader {
     /* The owner sets these, and zeroes the rest. */
     struct channel *channel;
     int32_t pid;
     bool foreign_tids;   /* the process numbers its threads otherwise than the collector does */
     int64_t earliest_ns; /* no true record is older */
+    struct live_profiles *profiles; /* NULL unless operators are wanted */
 
     /* For the owner to take and reset. */
     int64_t lost[LOSS_KINDS], damaged;

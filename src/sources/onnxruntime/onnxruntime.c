@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/thread.h"
 #include "sources/onnxruntime/channel_reader.h"
+#include "sources/onnxruntime/live_profiles.h"
 #include "sources/onnxruntime/port.h"
 #include "sources/onnxruntime/runtime_search.h"
 
@@ -17,6 +18,8 @@
 /* A trace gives a process's last events well after its end, and must still pass them over. */
 #define STAYS_HOOKED_NS (30 * NS_PER_S)
 
+#define PROFILE_POLL_NS (50 * NS_PER_MS)
+
 struct ended_process {
     int32_t pid;
     int64_t time_ns;
@@ -26,6 +29,8 @@ struct state {
     struct source_context *context;
     struct port *port; /* NULL when attaching: a running program cannot take the hook */
     struct runtime_search *search;
+    int64_t search_due_ns;
+    struct live_profiles *profiles;       /* NULL unless operators are wanted */
     ARRAY(struct channel_reader) readers; /* one for each process */
     ARRAY(struct ended_process) ended;    /* those still in context->hooked */
     int64_t opened_ns, young_until_ns;
@@ -92,6 +97,8 @@ static bool finish_channel(struct state *state, int32_t pid)
         struct channel_reader *reader = &state->readers.items[i];
         if (reader->pid == pid) {
             drain(state, reader);
+            if (state->profiles)
+                live_profiles_process_ended(state->profiles, pid);
             port_close_channel(reader->channel);
             ARRAY_SWAP_REMOVE(state->readers, i);
             return true;
@@ -123,6 +130,7 @@ static void take_arrival(void *context, const struct arrival *arrival)
         .pid = arrival->pid,
         .foreign_tids = channel->pid != arrival->pid,
         .earliest_ns = state->opened_ns,
+        .profiles = state->profiles,
     };
     if (reader.foreign_tids)
         recorder_unavailable(state->context->recorder, "threads of some inferences",
@@ -197,6 +205,11 @@ static void sample(void *opaque, const struct tick *tick)
     }
     if (tick->last)
         explain_missing_sessions(state);
+    if (tick->last && state->profiles && state->context->hook_refused)
+        recorder_unavailable(state->context->recorder, "operators",
+                             "only the hook can turn on ONNX Runtime's profiler, and a process "
+                             "could not take it",
+                             NULL);
 }
 
 static void watch(void *opaque, int32_t pid, int64_t since_ns)
@@ -229,7 +242,21 @@ static void unwatch(void *opaque, int32_t pid)
 static int64_t background(void *opaque, int64_t now_ns)
 {
     struct state *state = opaque;
-    return state->port ? runtime_search_step(state->search, now_ns) : OS_FOREVER;
+    if (!state->port)
+        return OS_FOREVER;
+    if (now_ns >= state->search_due_ns)
+        state->search_due_ns = runtime_search_step(state->search, now_ns);
+    if (!state->profiles)
+        return state->search_due_ns;
+    bool has_more =
+        !recorder_is_full(state->context->recorder) && live_profiles_read(state->profiles, false);
+    return has_more ? now_ns : min_i64(state->search_due_ns, now_ns + PROFILE_POLL_NS);
+}
+
+static bool finish(void *opaque)
+{
+    struct state *state = opaque;
+    return state->profiles && live_profiles_read(state->profiles, true);
 }
 
 static void close_source(void *opaque)
@@ -242,8 +269,19 @@ static void close_source(void *opaque)
     free(state->readers.items);
     free(state->ended.items);
     runtime_search_destroy(state->search);
+    live_profiles_destroy(state->profiles);
     port_close(state->port);
     free(state);
+}
+
+static bool announce(struct state *state, struct source_context *context, struct error *error)
+{
+    struct profile_order order = {0};
+    if (context->options.operators &&
+        !(state->profiles = live_profiles_create(context, &order, error)))
+        recorder_unavailable(context->recorder, "operators", error->text,
+                             "name another temporary folder in TMPDIR, or TEMP on Windows");
+    return port_announce(state->port, &order, error);
 }
 
 static void *open_source(struct source_context *context, struct error *error)
@@ -253,7 +291,7 @@ static void *open_source(struct source_context *context, struct error *error)
         error_no_memory(error);
     } else if (!context->program) {
         return state;
-    } else if ((state->port = port_open(error)) && port_announce(state->port, error)) {
+    } else if ((state->port = port_open(error)) && announce(state, context, error)) {
         state->context = context;
         state->opened_ns = os_clock_ns();
         hook_install(context->program, &state->obstacle);
@@ -279,5 +317,6 @@ const struct source onnxruntime_source = {
     .unwatch = unwatch,
     .sample = sample,
     .background = background,
+    .finish = finish,
     .close = close_source,
 };

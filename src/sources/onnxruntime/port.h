@@ -31,8 +31,8 @@ struct arrival {
 };
 
 struct port *port_open(struct error *error);
-/* Names the port in the environment, where that is how hooks find it. */
-bool port_announce(struct port *port, struct error *error);
+/* Names the port in the environment, where that is how hooks find it, and passes on the order. */
+bool port_announce(struct port *port, const struct profile_order *order, struct error *error);
 /* Gives each process that has called since the last time, oldest first. It never waits. */
 void port_accept(struct port *port, void (*take)(void *context, const struct arrival *arrival),
                  void *context);

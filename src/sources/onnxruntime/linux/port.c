@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -63,8 +64,14 @@ struct port *port_open(struct error *error)
     return NULL;
 }
 
-bool port_announce(struct port *port, struct error *error)
+bool port_announce(struct port *port, const struct profile_order *order, struct error *error)
 {
+    char words[sizeof order->folder + 16];
+    snprintf(words, sizeof words, "%u%s", (unsigned)order->run_limit, order->folder);
+    if (!order->folder[0])
+        os_environment_remove(PROFILE_VARIABLE); /* an outer inferspy's */
+    else if (!os_environment_set(PROFILE_VARIABLE, words, error))
+        return false;
     char text[sizeof port->invitation + 1] = {0};
     memcpy(text, &port->invitation, sizeof port->invitation);
     return os_environment_set(HANDOVER_VARIABLE, text, error);

@@ -88,10 +88,10 @@ struct port *port_open(struct error *error)
     return NULL;
 }
 
-bool port_announce(struct port *port, struct error *error)
+bool port_announce(struct port *port, const struct profile_order *order, struct error *error)
 {
     /* Each process is told of it along with the hook. */
-    (void)port;
+    port->lobby->profile_order = *order;
     (void)error;
     return true;
 }
