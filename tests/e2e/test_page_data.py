@@ -102,7 +102,7 @@ def cases(tmp_path_factory, models):
         # Past 104 days, a double no longer holds the clock's nanoseconds.
         "long-uptime": made_up(folder / "long-uptime.ispy", 2, 200, days=900),
     }
-    sound = made_up(folder / "sound.ispy", 4, 400).read_bytes()
+    sound = made_up(folder / "sound.ispy", 4, 450).read_bytes()
     for how in DAMAGED:
         paths[how] = folder / f"{how}.ispy"
         paths[how].write_bytes(damage(sound, how))
