@@ -78,8 +78,10 @@ test("a run in flight is running until it ends, and unfinished if the recording 
       .map(({ outcome }) => outcome)
       .sort();
   assert.deepEqual(outcomes(), ["running"]);
+  assert.equal(store.models[0].figures(0, 9).inferences, 0);
   store.feed(w.chunk(1, 2 * S, [w.spans(2, [[MS, 1200 * MS]]), open(1500 * MS, 2 * S)]));
   assert.deepEqual(outcomes(), ["ok", "running"]);
+  assert.equal(store.models[0].figures(0, 9).inferences, 1);
   store.finish();
   assert.deepEqual(outcomes(), ["ok", "unfinished"]);
   assert.ok(store.losses.cutShort);

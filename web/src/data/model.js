@@ -1,6 +1,6 @@
 // The sessions of one model and provider list, and their inferences' statistics over a range.
 
-import { NO_ATTRIBUTION, OK, UNFINISHED } from "./format/spans.js";
+import { OK, UNFINISHED } from "./format/spans.js";
 import { BIN_COUNT, BINS_PER_E } from "./runs.js";
 import { emptyPlot } from "./series.js";
 import { firstAtLeast } from "./table.js";
@@ -25,6 +25,7 @@ import { NS_PER_MS, toNs } from "./time.js";
  */
 
 const BATCH = 1024;
+const FIGURES_KEPT = 4;
 
 /** @param {number} bin may have a fraction */
 const binMs = (bin) => Math.exp(bin / BINS_PER_E) / NS_PER_MS;
@@ -38,6 +39,8 @@ export const modelKey = ({ model, path, providers }) => JSON.stringify([model, p
 export class Model {
   /** @type {Session[]} */
   sessions = [];
+  /** @type {Map<string, ModelFigures>} */
+  #recent = new Map();
 
   /** @param {SessionDefinition} definition of one of its sessions */
   constructor(definition) {
@@ -49,6 +52,20 @@ export class Model {
 
   /** @param {number} from @param {number} to @returns {ModelFigures} */
   figures(from, to, { bars = 40, slowest = 10 } = {}) {
+    // The page asks for the whole recording's again and again, while only its view moves.
+    const held = this.sessions.reduce((count, session) => count + session.inferenceCount, 0);
+    const key = [from, to, bars, slowest, held].join();
+    const figures = this.#recent.get(key) ?? this.#tally(from, to, bars, slowest);
+    this.#recent.delete(key);
+    this.#recent = new Map([...this.#recent].slice(1 - FIGURES_KEPT)).set(key, figures);
+    return figures;
+  }
+
+  /**
+   * @param {number} from @param {number} to @param {number} bars @param {number} slowest
+   * @returns {ModelFigures}
+   */
+  #tally(from, to, bars, slowest) {
     const tally = new Tally(slowest);
     for (const session of this.sessions)
       for (let row = 0; row < session.rows.length; row++)
@@ -147,7 +164,7 @@ class Tally {
 
   /** Gives the longest duration. @param {Runs} runs @param {number} low @param {number} high */
   #count(runs, low, high) {
-    const { duration, outcome, attribution, threadCpu, poolCpu, bin } = runs.table.columns;
+    const { duration, outcome, cpu, bin } = runs.table.columns;
     const bins = this.#bins;
     let sum = 0;
     let min = Infinity;
@@ -164,8 +181,8 @@ class Tally {
       sum += duration[i];
       if (duration[i] < min) min = duration[i];
       if (duration[i] > max) max = duration[i];
-      if (attribution[i] < NO_ATTRIBUTION && threadCpu[i] >= 0 && poolCpu[i] >= 0) {
-        cpuSum += threadCpu[i] + poolCpu[i];
+      if (cpu[i] >= 0) {
+        cpuSum += cpu[i];
         cpuCount++;
       }
     }

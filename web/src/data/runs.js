@@ -1,5 +1,6 @@
 // One row of a session's lane: inferences in order of their start, which as a rule do not overlap.
 
+import { NO_ATTRIBUTION, readDetails } from "./format/spans.js";
 import { firstAtLeast, Table } from "./table.js";
 
 /** @import { SpanBlock } from "./format/spans.js" */
@@ -12,26 +13,24 @@ export class Runs {
   table = new Table((n) => ({
     start: new Float64Array(n),
     duration: new Float64Array(n),
-    threadCpu: new Float64Array(n),
-    poolCpu: new Float64Array(n),
-    threadWait: new Float64Array(n),
-    poolWait: new Float64Array(n),
-    tid: new Int32Array(n),
-    inputs: new Int32Array(n),
-    error: new Int32Array(n),
+    /** Of its thread and its pool; negative if it is not known. */
+    cpu: new Float64Array(n),
     bin: new Uint16Array(n),
     outcome: new Uint8Array(n),
-    attribution: new Uint8Array(n),
-    call: new Uint8Array(n),
+    /** Where its details are: an index into `#records`, and its place in that record. */
+    record: new Int32Array(n),
+    place: new Uint16Array(n),
   }));
   /** The latest end, in ns. */
   end = -Infinity;
+  /** @type {Uint8Array[]} */
+  #records = [];
   #longest = 0;
   #overlaps = false;
   #isSorted = true;
 
-  /** @param {SpanBlock} block @param {number} i @param {Int32Array} texts the ids of its texts */
-  add(block, i, texts) {
+  /** @param {SpanBlock} block @param {number} i */
+  add(block, i) {
     const at = this.table.add();
     const to = this.table.columns;
     const start = block.start[i];
@@ -44,17 +43,30 @@ export class Runs {
     this.#longest = Math.max(this.#longest, duration);
     to.start[at] = start;
     to.duration[at] = duration;
-    to.threadCpu[at] = block.threadCpu[i];
-    to.poolCpu[at] = block.poolCpu[i];
-    to.threadWait[at] = block.threadWait[i];
-    to.poolWait[at] = block.poolWait[i];
-    to.tid[at] = block.tid[i];
-    to.inputs[at] = texts[block.inputs[i]];
-    to.error[at] = texts[block.error[i]];
+    const hasCpu =
+      block.attribution[i] < NO_ATTRIBUTION && block.threadCpu[i] >= 0 && block.poolCpu[i] >= 0;
+    to.cpu[at] = hasCpu ? block.threadCpu[i] + block.poolCpu[i] : -1;
     to.bin[at] = Math.log(Math.max(duration, 1)) * BINS_PER_E;
     to.outcome[at] = block.outcome[i];
-    to.attribution[at] = block.attribution[i];
-    to.call[at] = block.call[i];
+    if (!at || this.#records[this.#records.length - 1] !== block.bytes)
+      this.#records.push(block.bytes);
+    to.record[at] = this.#records.length - 1;
+    to.place[at] = i;
+  }
+
+  /** @param {number} index */
+  details(index) {
+    const { record, place } = this.table.columns;
+    return readDetails(this.#records[record[index]], place[index]);
+  }
+
+  /** @param {number} time ns */
+  dropBefore(time) {
+    this.table.dropFirst(this.firstReaching(time));
+    const record = this.table.columns.record.subarray(0, this.table.length);
+    const unused = record.reduce((least, one) => Math.min(least, one), this.#records.length);
+    this.#records.splice(0, unused);
+    for (let i = 0; i < record.length; i++) record[i] -= unused;
   }
 
   /** The index of the first that starts at `time` or later. @param {number} time ns */

@@ -1,13 +1,19 @@
 // A session's lane: its creation, its inferences and its release.
 
-import { ATTRIBUTIONS, CALLS, INFERENCE, OUTCOMES, SPAN_KINDS } from "./format/spans.js";
+import {
+  ATTRIBUTIONS,
+  CALLS,
+  INFERENCE,
+  OUTCOMES,
+  readDetails,
+  SPAN_KINDS,
+} from "./format/spans.js";
 import { Runs } from "./runs.js";
 import { firstAtLeast } from "./table.js";
 import { NS_PER_MS, toMsIfKnown, toNs, toSeconds } from "./time.js";
 
 /** @import { SessionDefinition } from "./format/definitions.js" */
 /** @import { SpanBlock } from "./format/spans.js" */
-/** @import { Texts } from "./texts.js" */
 
 /**
  * @typedef {object} Span
@@ -58,15 +64,13 @@ export class Session {
   /** When it was first and last heard of. The end is Infinity while it lives. */
   start;
   end = Infinity;
-  #texts;
 
-  /** @param {SessionDefinition} definition @param {number} start @param {Texts} texts */
-  constructor(definition, start, texts) {
+  /** @param {SessionDefinition} definition @param {number} start */
+  constructor(definition, start) {
     this.id = definition.id;
     /** Its model, providers, pid and thread settings, named as in the JSONL export. */
     this.definition = definition;
     this.start = start;
-    this.#texts = texts;
   }
 
   get rowCount() {
@@ -145,14 +149,15 @@ export class Session {
 
   /** @param {number} row @param {number} index in that row @returns {Span} */
   inference(row, index) {
-    const { columns } = this.rows[row].table;
-    return this.#describe(columns, index, row, INFERENCE, (id) => this.#texts.get(id));
+    const runs = this.rows[row];
+    return this.#describe(runs.table.columns, index, row, INFERENCE, runs.details(index));
   }
 
-  /** @param {SpanBlock} block @param {number} i @param {Int32Array} texts the ids of its texts */
-  add(block, i, texts) {
-    if (block.kind[i] === INFERENCE) this.#rowFor(block.start[i]).add(block, i, texts);
-    else this.lifecycle.push(this.#describe(block, i, 0, block.kind[i], (n) => block.texts[n]));
+  /** @param {SpanBlock} block @param {number} i */
+  add(block, i) {
+    if (block.kind[i] === INFERENCE) this.#rowFor(block.start[i]).add(block, i);
+    else
+      this.lifecycle.push(this.#describe(block, i, 0, block.kind[i], readDetails(block.bytes, i)));
     if (toSeconds(block.start[i]) < this.start) this.start = toSeconds(block.start[i]);
   }
 
@@ -165,14 +170,14 @@ export class Session {
       (this.rows[row]?.end > block.start[i] || this.running.some(isTaken))
     )
       row++;
-    const span = this.#describe(block, i, row, block.kind[i], (n) => block.texts[n]);
+    const span = this.#describe(block, i, row, block.kind[i], readDetails(block.bytes, i));
     this.running.push({ ...span, outcome: "running" });
     this.start = Math.min(this.start, span.start);
   }
 
   /** @param {number} time ns */
   dropBefore(time) {
-    for (const runs of this.rows) runs.table.dropFirst(runs.firstReaching(time));
+    for (const runs of this.rows) runs.dropBefore(time);
     this.rows = this.rows.filter((runs) => runs.table.length);
   }
 
@@ -199,26 +204,26 @@ export class Session {
 
   /**
    * @param {SpanBlock | Runs["table"]["columns"]} from @param {number} i @param {number} row
-   * @param {number} kind @param {(number: number) => string} text @returns {Span}
+   * @param {number} kind @param {ReturnType<typeof readDetails>} details @returns {Span}
    */
-  #describe(from, i, row, kind, text) {
+  #describe(from, i, row, kind, details) {
     return {
       session: this,
       row,
       kind: nameOf(SPAN_KINDS, kind),
       outcome: nameOf(OUTCOMES, from.outcome[i]),
-      attribution: nameOf(ATTRIBUTIONS, from.attribution[i]),
-      call: nameOf(CALLS, from.call[i]),
-      tid: from.tid[i],
+      attribution: nameOf(ATTRIBUTIONS, details.attribution),
+      call: nameOf(CALLS, details.call),
+      tid: details.tid,
       start: toSeconds(from.start[i]),
       end: toSeconds(from.start[i] + from.duration[i]),
       latencyMs: from.duration[i] / NS_PER_MS,
-      threadCpuMs: toMsIfKnown(from.threadCpu[i]),
-      poolCpuMs: toMsIfKnown(from.poolCpu[i]),
-      threadWaitMs: toMsIfKnown(from.threadWait[i]),
-      poolWaitMs: toMsIfKnown(from.poolWait[i]),
-      inputs: text(from.inputs[i]),
-      error: text(from.error[i]),
+      threadCpuMs: toMsIfKnown(details.threadCpu),
+      poolCpuMs: toMsIfKnown(details.poolCpu),
+      threadWaitMs: toMsIfKnown(details.threadWait),
+      poolWaitMs: toMsIfKnown(details.poolWait),
+      inputs: details.inputs,
+      error: details.error,
     };
   }
 }

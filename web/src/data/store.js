@@ -6,7 +6,6 @@ import { Model, modelKey } from "./model.js";
 import { listResources } from "./resources.js";
 import { Series } from "./series.js";
 import { Session } from "./session.js";
-import { Texts } from "./texts.js";
 import { NS_PER_MS, toNs, toSeconds } from "./time.js";
 import { Track } from "./track.js";
 
@@ -78,7 +77,6 @@ export class Store {
   #models = null;
   /** @type {{revision: number, list: Resource[]}} */
   #resources = { revision: -1, list: [] };
-  #texts = new Texts();
   #progress = { end: -Infinity, gapAt: -Infinity };
   #chunkStart = 0;
   #held = { spans: 0, samples: 0 };
@@ -209,7 +207,6 @@ export class Store {
     for (const [key, { end }] of this.#names) if (end < time) this.#names.delete(key);
     this.marks = this.marks.filter(({ end }) => end >= time);
     this.notes = this.notes.filter((note) => note.time >= time);
-    this.#texts.dropBefore(ns);
     this.#models = null;
     this.revision++;
   }
@@ -281,8 +278,7 @@ export class Store {
       const track = this.tracks.get(id) ?? new Track(definition, this.#progress);
       this.tracks.set(id, Object.assign(track, { definition, retiredAt: null }));
     } else if (definition.type === "session") {
-      const session =
-        this.#sessions.get(id) ?? new Session(definition, this.#chunkStart, this.#texts);
+      const session = this.#sessions.get(id) ?? new Session(definition, this.#chunkStart);
       this.#sessions.set(id, Object.assign(session, { definition, end: Infinity }));
       this.#models = null;
     } else if (definition.type === "device") {
@@ -306,13 +302,10 @@ export class Store {
 
   /** @param {SpanBlock} block */
   #takeSpans(block) {
-    const texts = Int32Array.from(block.texts, (text) =>
-      this.#texts.idOf(text, this.#progress.end),
-    );
     let session;
     for (let i = 0; i < block.count; i++) {
       if (session?.id !== block.session[i]) session = this.#sessions.get(block.session[i]);
-      session?.add(block, i, texts);
+      session?.add(block, i);
     }
     this.#held.spans += block.count;
   }

@@ -5,7 +5,10 @@ import { xxh32 } from "./xxh32.js";
 
 export const HEADER_SIZE = 68;
 export const MAGIC = [0xc9, 0x53, 0x43, 0x4b];
-export const [STARTS_SEGMENT, ENDS_RESTATING, IS_LAST, FOLLOWS_LOSS] = [1, 2, 4, 8];
+export const STARTS_SEGMENT = 1;
+export const ENDS_RESTATING = 2;
+export const IS_LAST = 4;
+export const FOLLOWS_LOSS = 8;
 const MAX_RECORD_BYTES = 4 << 20;
 
 /** @typedef {NonNullable<ReturnType<typeof readHeader>>} Header */

@@ -4,7 +4,9 @@ import { malformed } from "./cursor.js";
 
 /** @import { Cursor } from "./cursor.js" */
 
-const [CONSTANT, ZERO, SAME_STEP] = [0, 1, 3];
+const CONSTANT = 0;
+const ZERO = 1;
+const SAME_STEP = 3;
 /** Sums of two numbers below this are exact. */
 const EXACT = 2 ** 52;
 

@@ -12,6 +12,17 @@ export function malformed(what) {
   throw new FormatError(`malformed ${what}`);
 }
 
+/** False if the work met malformed bytes. @param {() => void} work */
+export function isWellFormed(work) {
+  try {
+    work();
+    return true;
+  } catch (error) {
+    if (error instanceof FormatError) return false;
+    throw error;
+  }
+}
+
 /** @param {bigint} time */
 export const isTime = (time) => time >= 0n && time < TIME_LIMIT;
 

@@ -9,7 +9,7 @@ import {
   readHeader,
   STARTS_SEGMENT,
 } from "./chunk.js";
-import { Cursor, FormatError, isTime, malformed } from "./cursor.js";
+import { Cursor, isTime, isWellFormed, malformed } from "./cursor.js";
 import { readDefinition } from "./definitions.js";
 import { decompressBlock } from "./lz4.js";
 import { DEFINITION, READERS } from "./records.js";
@@ -40,17 +40,6 @@ import { readSpans, UNFINISHED } from "./spans.js";
  */
 
 const MAX_LIVE_DEFINITIONS = 1 << 20;
-
-/** False if the work met malformed bytes. @param {() => void} work */
-function isWellFormed(work) {
-  try {
-    work();
-    return true;
-  } catch (error) {
-    if (error instanceof FormatError) return false;
-    throw error;
-  }
-}
 
 /** The recording's start, if these records define it. @param {Uint8Array} records */
 function findStart(records) {
@@ -180,9 +169,9 @@ export class Decoder {
 
   /** @param {Cursor} input */
   keepOpenSpans(input) {
-    const record = input.bytes.slice(input.at, input.end);
-    this.consumer.openSpans(readSpans(input, this));
-    this.#openSpans.push(record);
+    const block = readSpans(input, this);
+    this.consumer.openSpans(block);
+    this.#openSpans.push(block.bytes);
   }
 
   /** @param {Uint8Array} chunk @param {Header} header */

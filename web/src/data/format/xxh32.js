@@ -1,15 +1,16 @@
 // The XXH32 checksum, with seed 0.
 
-const [P1, P2, P3, P4, P5] = [0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f, 0x165667b1].map(
-  (prime) => prime | 0,
-);
-const { imul } = Math;
+const P1 = 0x9e3779b1 | 0;
+const P2 = 0x85ebca77 | 0;
+const P3 = 0xc2b2ae3d | 0;
+const P4 = 0x27d4eb2f | 0;
+const P5 = 0x165667b1 | 0;
 
 /** @param {number} value @param {number} bits */
 const rotate = (value, bits) => (value << bits) | (value >>> (32 - bits));
 
 /** @param {number} lane @param {number} word */
-const round = (lane, word) => imul(rotate((lane + imul(word, P2)) | 0, 13), P1);
+const round = (lane, word) => Math.imul(rotate((lane + Math.imul(word, P2)) | 0, 13), P1);
 
 /** @param {Uint8Array} bytes */
 export function xxh32(bytes) {
@@ -18,7 +19,10 @@ export function xxh32(bytes) {
   let at = 0;
   let hash = P5;
   if (length >= 16) {
-    let [a, b, c, d] = [(P1 + P2) | 0, P2, 0, -P1 | 0];
+    let a = (P1 + P2) | 0;
+    let b = P2;
+    let c = 0;
+    let d = -P1 | 0;
     for (; at + 16 <= length; at += 16) {
       a = round(a, view.getInt32(at, true));
       b = round(b, view.getInt32(at + 4, true));
@@ -29,9 +33,9 @@ export function xxh32(bytes) {
   }
   hash = (hash + length) | 0;
   for (; at + 4 <= length; at += 4)
-    hash = imul(rotate((hash + imul(view.getInt32(at, true), P3)) | 0, 17), P4);
-  for (; at < length; at++) hash = imul(rotate((hash + imul(bytes[at], P5)) | 0, 11), P1);
-  hash = imul(hash ^ (hash >>> 15), P2);
-  hash = imul(hash ^ (hash >>> 13), P3);
+    hash = Math.imul(rotate((hash + Math.imul(view.getInt32(at, true), P3)) | 0, 17), P4);
+  for (; at < length; at++) hash = Math.imul(rotate((hash + Math.imul(bytes[at], P5)) | 0, 11), P1);
+  hash = Math.imul(hash ^ (hash >>> 15), P2);
+  hash = Math.imul(hash ^ (hash >>> 13), P3);
   return (hash ^ (hash >>> 16)) >>> 0;
 }
