@@ -13,6 +13,7 @@ import dashboard
 import devices
 import inference
 import live
+import operators
 import playground
 import sampling
 from common import Bench
@@ -25,6 +26,7 @@ GROUPS = {
     "live": live.measure,
     "dashboard": dashboard.measure,
     "playground": playground.measure,
+    "operators": operators.measure,
 }
 
 

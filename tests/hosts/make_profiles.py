@@ -1,4 +1,4 @@
-"""Has ONNX Runtime profile a few small models, and saves its files in a folder.
+"""Has ONNX Runtime profile a few small models, and saves its files and the models in a folder.
 
 plain.json       5 runs of a chain of MatMul, Relu and Add
 nested.json      3 runs of a Loop of 4 turns
@@ -29,6 +29,7 @@ def profile(path, nodes, runs, threads=1, parallel=False):
     inputs, outputs = ([value(tensor, FLOAT, [WIDTH, WIDTH])] for tensor in "xy")
     graph = helper.make_graph(nodes, "graph", inputs, outputs, weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    path.with_suffix(".onnx").write_bytes(model.SerializeToString())
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
