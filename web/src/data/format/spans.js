@@ -1,5 +1,5 @@
 // Reads a record of spans. What only one span's description needs is read when that is asked for,
-// which saves a third of the time and of the memory that a million spans take.
+// which saves time and memory where there are a million.
 
 import { isTimeSince, readColumn } from "./column.js";
 import { Cursor, isWellFormed, malformed } from "./cursor.js";
