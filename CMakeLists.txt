@@ -52,6 +52,7 @@ add_layer(monitor USES base os timeline sources)
 add_layer(analysis USES base timeline)
 add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
 include(cmake/dashboard.cmake)
+include(cmake/flamegraph.cmake)
 add_layer(server USES base os formats timeline sources monitor analysis export
   LIBRARIES deps::microhttpd deps::yajl)
 
@@ -65,6 +66,8 @@ else()
   # For the dashboard's tests and benchmarks.
   add_executable(made_up_recording bench/workloads/made_up_recording.c)
   use_layers(made_up_recording base os timeline)
+  add_executable(made_up_profile tests/hosts/made_up_profile.c)
+  use_layers(made_up_profile base os timeline)
 endif()
 
 if(INFERSPY_TESTS)

@@ -196,6 +196,8 @@ static bool on_define(void *context, struct entry *entry)
         return check(analysis, models_define(&summary->models, &summary->range, entry));
     case DEFINITION_DEVICE:
         return check(analysis, devices_define(&summary->devices, entry));
+    case DEFINITION_IMAGE:
+        return check(analysis, image_index_define(&summary->hot.table.images, entry));
     case DEFINITION_TRACE:
         return check(analysis, keep_trace(summary, entry->definition));
     case DEFINITION_PROVIDER:
@@ -365,6 +367,9 @@ static bool on_retire(void *context, struct entry *entry, int64_t time_ns)
         return check(analysis, retire_track(analysis, entry, time_ns));
     case DEFINITION_SESSION:
         return check(analysis, models_retire(&summary->models, range, entry->user, time_ns));
+    case DEFINITION_IMAGE:
+        image_index_retire(&summary->hot.table.images, entry);
+        return true;
     case DEFINITION_DEVICE:
         if (time_ns != UNKNOWN && time_ns < range->to_ns)
             ((struct device *)entry->user)->lost_at_ns = max_i64(time_ns - range->origin_ns, 0);
@@ -392,6 +397,22 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
     return check(analysis, models_span(&summary->models, &summary->range, entry->user, span)) &&
            (span->kind != SPAN_INFERENCE || !summary->devices.count ||
             check(analysis, ledger_add_run(&analysis->ledger, &summary->range, entry->user, span)));
+}
+
+static bool on_stack(void *context, const struct stack_sample *sample)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    return !analysis->out_of_memory &&
+           check(analysis, hot_functions_add(&summary->hot, &summary->range, sample));
+}
+
+static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    return !analysis->out_of_memory &&
+           check(analysis, hot_functions_add_addresses(&summary->hot, &summary->range, sample));
 }
 
 static bool count_drop(struct summary *summary, const struct note *note)
@@ -463,6 +484,8 @@ struct consumer analysis_consumer(struct analysis *analysis)
         .span = on_span,
         .operator_span = on_operator,
         .note = on_note,
+        .cpu_sample = on_cpu_sample,
+        .stack = on_stack,
     };
 }
 
@@ -522,6 +545,7 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
     /* The target's waiting time is the sum of its threads', even if none of them ever waited. */
     summary->tasks.threads_have[METRIC_CPU_WAIT] |= summary->target[METRIC_CPU_WAIT].known;
     models_finish(&summary->models);
+    hot_functions_finish(&summary->hot);
     if (summary->providers.count)
         qsort((void *)summary->providers.items, summary->providers.count,
               sizeof(struct definition *), compare_providers);
@@ -554,6 +578,7 @@ void analysis_destroy(struct analysis *analysis)
     free(summary->trace);
     tasks_free(&summary->tasks);
     models_free(&summary->models);
+    hot_functions_free(&summary->hot);
     devices_free(&summary->devices);
     ledger_free(&analysis->ledger);
     histogram_free(&analysis->window.latency_ns);

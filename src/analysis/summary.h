@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/hot_functions.h"
 #include "analysis/models.h"
 #include "analysis/tasks.h"
 
@@ -37,7 +38,8 @@ struct summary {
     struct tasks tasks;
     struct models models;
     bool lacks_operators; /* a profile was incomplete */
-    device_list devices; /* accelerators and energy meters */
+    device_list devices;  /* accelerators and energy meters */
+    struct hot_functions hot;
 
     definition_list unavailable;
     definition_list sources;   /* a track for each scope, metric and source, at its coarsest */

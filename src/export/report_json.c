@@ -6,6 +6,7 @@
 #include "analysis/summary.h"
 #include "export/devices_json.h"
 #include "export/operators_json.h"
+#include "export/report_functions.h"
 #include "timeline/schema.h"
 
 #define SCHEMA_VERSION 1
@@ -477,6 +478,7 @@ static bool put_report(struct json *json, const struct summary *summary)
     put_omitted_tasks(json, "processes_omitted", &summary->tasks.processes);
 
     devices_json_write(json, summary);
+    hot_functions_json_write(json, &summary->hot);
     put_empty_list(json, "findings");
     put_trace(json, summary);
     put_quality(json, summary);

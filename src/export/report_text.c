@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "export/report_functions.h"
 #include "export/report_sections.h"
 #include "export/units.h"
 #include "os/file.h"
@@ -202,6 +203,7 @@ void report_text_write(FILE *stream, const struct summary *summary, const struct
     write_head(&page, summary);
     write_losses(&page, summary);
     report_models(&page, summary);
+    report_hot_functions(&page, &summary->hot);
     report_devices(&page, summary);
     report_resources(&page, summary);
     write_trace(&page, summary);
