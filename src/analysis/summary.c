@@ -15,8 +15,8 @@ bool summary_is_imported(const struct summary *summary)
 
 bool summary_is_complete(const struct summary *summary)
 {
-    return !summary->losses.cut_short && !summary->losses.lost_chunks && !summary->lacks_operators &&
-           !(summary->trace && *summary->trace->trace.damage);
+    return !summary->losses.cut_short && !summary->losses.lost_chunks &&
+           !summary->lacks_operators && !(summary->trace && *summary->trace->trace.damage);
 }
 
 const struct task *summary_target(const struct summary *summary)

@@ -18,7 +18,12 @@
 #define RUNTIME_EVENT_CAP 1000000
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-enum place { BEFORE_LIST, IN_LIST, IN_DAMAGE, AFTER_LIST };
+enum place {
+    BEFORE_LIST,
+    IN_LIST,
+    IN_DAMAGE,
+    AFTER_LIST
+};
 
 struct ort_profile {
     struct ort_runs runs;
@@ -180,8 +185,8 @@ static const char *read_item(struct ort_profile *profile, const char *at, const 
         return at + 1;
     }
     struct ort_event event;
-    const char *next =
-        ort_event_scan(at, (size_t)(end - at) > MAX_EVENT_BYTES ? at + MAX_EVENT_BYTES : end, &event);
+    const char *next = ort_event_scan(
+        at, (size_t)(end - at) > MAX_EVENT_BYTES ? at + MAX_EVENT_BYTES : end, &event);
     if (next)
         return take_event(profile, &event) ? next : NULL;
     profile->unreadable++;
@@ -245,7 +250,8 @@ static void add_clause(char *text, const char *clause)
 static void add_count(char *text, int64_t count, const char *noun, const char *rest)
 {
     char clause[100];
-    snprintf(clause, sizeof clause, "%" PRId64 " %s%s %s", count, noun, count == 1 ? "" : "s", rest);
+    snprintf(clause, sizeof clause, "%" PRId64 " %s%s %s", count, noun, count == 1 ? "" : "s",
+             rest);
     if (count)
         add_clause(text, clause);
 }

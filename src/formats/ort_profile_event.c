@@ -5,7 +5,8 @@
 #define MAX_DIGITS 15
 #define REPLACEMENT_CHARACTER 0xFFFD
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
-#define IS(text, word) ((text).size == sizeof(word) - 1 && !memcmp((text).at, word, sizeof(word) - 1))
+#define IS(text, word)                                                                             \
+    ((text).size == sizeof(word) - 1 && !memcmp((text).at, word, sizeof(word) - 1))
 
 /* Each function below takes a position and returns the next, or NULL if the text is malformed. */
 

@@ -6,7 +6,12 @@
 
 #define OPERATOR_BLOCK_MAX 4096
 
-enum operator_text { OPERATOR_NODE, OPERATOR_TYPE, OPERATOR_PROVIDER, OPERATOR_TEXTS };
+enum operator_text {
+    OPERATOR_NODE,
+    OPERATOR_TYPE,
+    OPERATOR_PROVIDER,
+    OPERATOR_TEXTS
+};
 
 enum operator_column {
     OPERATOR_SESSION,

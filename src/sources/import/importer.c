@@ -28,9 +28,10 @@ static const char *reason_for(const uint8_t *head, size_t size)
         if (size >= length && memcmp(head, near_misses[i].magic, length) == 0)
             return near_misses[i].reason;
     }
-    return size ? "it is not an ETW trace (.etl) or a profile of ONNX Runtime (.json), or its start "
-                  "is damaged"
-                : "it is empty; ONNX Runtime's profile stays so until profiling ends";
+    return size
+               ? "it is not an ETW trace (.etl) or a profile of ONNX Runtime (.json), or its start "
+                 "is damaged"
+               : "it is empty; ONNX Runtime's profile stays so until profiling ends";
 }
 
 const struct importer *importer_for(const struct import_input *input, struct error *error)

@@ -17,7 +17,7 @@ struct import_input {
 /* Its text lasts until the importer is closed. */
 struct import_facts {
     struct recording_definition recording; /* all but the version */
-    int64_t end_ns; /* it may grow during `read`, while anything is left */
+    int64_t end_ns;                        /* it may grow during `read`, while anything is left */
     int64_t start_wall_ns;
     int64_t events;
     const char *covers, *damage; /* as in struct trace_definition */

@@ -105,14 +105,16 @@ static bool prepare(struct profile_import *import, struct error *error)
 {
     const struct import_input *input = import->input;
     if (input->process)
-        return error_set(error, "cannot import %s: a profile is of one process; leave --process out",
+        return error_set(error,
+                         "cannot import %s: a profile is of one process; leave --process out",
                          input->path);
     if (fseek(input->stream, 0, SEEK_SET) != 0)
         return error_set(error, "cannot read %s: %s", input->path, strerror(errno));
     if (!(import->parser = ort_profile_create(queue_step, import)))
         return error_no_memory(error);
-    while (!import->is_read && (!import->steps.count ||
-                                import->steps.items[import->steps.count - 1].kind < ORT_PROFILE_RUN))
+    while (!import->is_read &&
+           (!import->steps.count ||
+            import->steps.items[import->steps.count - 1].kind < ORT_PROFILE_RUN))
         if (!read_piece(import, error))
             return false;
     if (!import->steps.count)
@@ -141,10 +143,8 @@ static void *open_profile(const struct import_input *input, struct source_contex
         error_no_memory(error);
         return NULL;
     }
-    *import = (struct profile_import){.input = input,
-                                      .recorder = context->recorder,
-                                      .facts = facts,
-                                      .loading_start_ns = UNKNOWN};
+    *import = (struct profile_import){
+        .input = input, .recorder = context->recorder, .facts = facts, .loading_start_ns = UNKNOWN};
     *facts = (struct import_facts){
         .recording = {.cpu_count = UNKNOWN, .start_ns = START_NS, .hz = UNKNOWN},
         .end_ns = START_NS,
@@ -213,7 +213,8 @@ static size_t record_operators(struct profile_import *import, const struct ort_p
     bool is_run = step->kind == ORT_PROFILE_RUN;
     size_t count = 0;
     for (; count < most && import->given_of_step < step->operator_count; count++) {
-        const struct ort_profile_operator *found = &import->operators.items[import->next_operator++];
+        const struct ort_profile_operator *found =
+            &import->operators.items[import->next_operator++];
         const struct operator_span span = {
             .session = import->session,
             .pid = (int32_t)step->pid,
@@ -271,9 +272,9 @@ static void note_flaw(const struct profile_import *import, enum note_kind kind, 
 {
     const struct import_facts *facts = import->facts;
     if (*text)
-        recorder_note(import->recorder, &(struct note){kind, facts->end_ns,
-                                                       facts->recording.target_pid, import->session,
-                                                       text});
+        recorder_note(import->recorder,
+                      &(struct note){kind, facts->end_ns, facts->recording.target_pid,
+                                     import->session, text});
 }
 
 static void finish_profile(void *state)

@@ -71,8 +71,8 @@ static void runs_that_overlap_keep_their_own_operators(void **state)
 static void a_parallel_run_takes_its_pools_operators(void **state)
 {
     (void)state;
-    static const char text[] = "[\n" NODE(3, 1, 2, "a") NODE(4, 1, 3, "a") RUN(1, 0, 7) ",\n" NODE(
-        3, 11, 1, "b") RUN(1, 10, 5) "\n]\n";
+    static const char text[] = "[\n" NODE(3, 1, 2, "a") NODE(4, 1, 3, "a")
+        RUN(1, 0, 7) ",\n" NODE(3, 11, 1, "b") RUN(1, 10, 5) "\n]\n";
     struct seen seen = parse(text, strlen(text));
     assert_string_equal(seen.steps, " 1:aa 1:b");
     assert_string_equal(seen.facts.incomplete, "");
