@@ -133,6 +133,7 @@ enum profile_news {
     PROFILE_BEGAN,
     PROFILE_PROGRAMS_BEGAN, /* the program profiles this session itself */
     PROFILE_WRITTEN,
+    PROFILE_UNUSED, /* the session never ran, so there is nothing to read */
     PROFILE_REFUSED,
 };
 

@@ -34,6 +34,8 @@ static struct runtime runtimes[RUNTIMES_MAX];
 #define PARAMETERS_PPP PARAMETERS_PP, void *c
 #define PARAMETERS_PPPP PARAMETERS_PPP, void *d
 #define PARAMETERS_PPPPP PARAMETERS_PPPP, void *e
+#define PARAMETERS_IPP int a, void *b, void *c
+#define PARAMETERS_PPIPP PARAMETERS_PP, int c, void *d, void *e
 #define PARAMETERS_IPPP int a, void *b, void *c, void *d
 #define PARAMETERS_PPIPPP PARAMETERS_PP, int c, void *d, void *e, void *f
 #define PARAMETERS_PPSPP PARAMETERS_PP, size_t c, void *d, void *e
@@ -59,6 +61,9 @@ static struct runtime runtimes[RUNTIMES_MAX];
     STATUS(n, BindInput, wrap_bind_input, PPP, a, b, c) \
     VOID(n, ClearBoundInputs, wrap_forget_bound_inputs, P, a) \
     VOID(n, ReleaseIoBinding, wrap_forget_bound_inputs, P, a) \
+    STATUS(n, CreateEnv, wrap_create_plain_env, IPP, a, b, c) \
+    STATUS(n, CreateEnvWithCustomLogger, wrap_create_plain_env_with_logger, PPIPP, a, b, c, d, e) \
+    VOID(n, ReleaseEnv, wrap_release_env, P, a) \
     STATUS(n, EnableProfiling, wrap_enable_profiling, PP, a, b) \
     STATUS(n, DisableProfiling, wrap_disable_profiling, P, a) \
     STATUS(n, SessionEndProfiling, wrap_end_profiling, PPP, a, b, c) \

@@ -255,7 +255,7 @@ static void *finish_env(struct runtime *runtime, uint64_t outer_pool, void *thre
     pool_enter(outer_pool);
     if (!status)
         runtime->global_threads = noted(threading)->threads;
-    return status;
+    return profiling_count_env(status);
 }
 
 void *wrap_create_env(VIA, int level, void *log_id, void *threading, void *out)
@@ -280,7 +280,7 @@ void *wrap_create_env_with_options(VIA, void *options, void *out)
     void *threading = options ? ((struct env_creation_options *)options)->threading_options : NULL;
     void *(*create)(void *, void *) = ORIGINAL(runtime, slot, void *, void *, void *);
     if (!threading)
-        return create(options, out);
+        return profiling_count_env(create(options, out));
     uint64_t outer_pool = pool_enter(runtime->global_pool);
     return finish_env(runtime, outer_pool, threading, create(options, out));
 }

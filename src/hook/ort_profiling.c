@@ -1,6 +1,8 @@
 /* The runtime's profiler, through the C interface. */
 #include "hook/ort_wrappers.h"
 
+static atomic_int environments;
+
 static void *default_allocator(struct runtime *runtime)
 {
     void *allocator = NULL;
@@ -30,7 +32,7 @@ static const struct profiler profiler = {end_profile, platform_pause};
 
 static void end_at_exit(void)
 {
-    profile_end_all(&profiler);
+    profile_end_all(&profiler, true);
 }
 
 void profiling_lend_options(struct runtime *runtime, struct traced_session *session,
@@ -84,6 +86,33 @@ void profiling_releasing(struct traced_session *session)
     if (session && session->profile.is_programs)
         end_profile(session);
     profile_releasing(session, true);
+}
+
+void *profiling_count_env(void *status)
+{
+    environments += !status;
+    return status;
+}
+
+void *wrap_create_plain_env(VIA, int level, void *log_id, void *out)
+{
+    return profiling_count_env(
+        ORIGINAL(runtime, slot, void *, int, void *, void *)(level, log_id, out));
+}
+
+void *wrap_create_plain_env_with_logger(VIA, void *logger, void *state, int level, void *log_id,
+                                        void *out)
+{
+    return profiling_count_env(ORIGINAL(runtime, slot, void *, void *, void *, int, void *,
+                                        void *)(logger, state, level, log_id, out));
+}
+
+void wrap_release_env(VIA, void *env)
+{
+    /* Ending a profile may log, which crashes once the last environment is gone. */
+    if (env && --environments == 0 && profile_is_wanted())
+        profile_end_all(&profiler, false);
+    ORIGINAL(runtime, slot, void, void *)(env);
 }
 
 void *wrap_end_profiling(VIA, void *object, void *allocator, void *out)

@@ -6,6 +6,8 @@
 /* X(its name in onnxruntime_c_api.h, its index, an API version that is sure to have it) */
 #define ORT_SLOTS(X)                                                                               \
     X(GetErrorMessage, 2, 1)                                                                       \
+    X(CreateEnv, 3, 1)                                                                             \
+    X(CreateEnvWithCustomLogger, 4, 1)                                                             \
     X(CreateSession, 7, 1)                                                                         \
     X(CreateSessionFromArray, 8, 1)                                                                \
     X(Run, 9, 1)                                                                                   \
@@ -23,6 +25,7 @@
     X(AllocatorAlloc, 75, 1)                                                                       \
     X(AllocatorFree, 76, 1)                                                                        \
     X(GetAllocatorWithDefaultOptions, 78, 1)                                                       \
+    X(ReleaseEnv, 92, 1)                                                                           \
     X(ReleaseStatus, 93, 1)                                                                        \
     X(ReleaseSession, 95, 1)                                                                       \
     X(ReleaseTensorTypeAndShapeInfo, 99, 1)                                                        \

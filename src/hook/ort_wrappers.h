@@ -62,6 +62,12 @@ void profiling_lend_options(struct runtime *runtime, struct traced_session *sess
 void profiling_return_options(struct runtime *runtime, const struct lent_options *lent);
 void profiling_start(struct runtime *runtime, struct traced_session *session, void *object);
 void profiling_releasing(struct traced_session *session);
+/* Counts an environment that was created with this status, and returns the status. */
+void *profiling_count_env(void *status);
+void *wrap_create_plain_env(VIA, int level, void *log_id, void *out);
+void *wrap_create_plain_env_with_logger(VIA, void *logger, void *state, int level, void *log_id,
+                                        void *out);
+void wrap_release_env(VIA, void *env);
 void *wrap_end_profiling(VIA, void *object, void *allocator, void *out);
 void *wrap_profiling_start_time(VIA, void *object, void *out);
 

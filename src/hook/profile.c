@@ -188,8 +188,9 @@ void profile_enter(struct traced_session *session, bool may_wait)
         waits = profile->state == PROFILE_BUSY || (may_wait && holds_runs_back(profile));
         if (!waits && profile->state == PROFILE_ON) {
             profile->in_flight++;
+            profile->runs += profile->runs < UINT32_MAX;
             uint32_t limit = platform_profile_order()->run_limit;
-            profile->is_due |= limit && ++profile->runs >= limit;
+            profile->is_due |= limit && profile->runs >= limit;
         }
         platform_unlock();
         if (ends)
@@ -210,14 +211,6 @@ void profile_leave(struct traced_session *session)
     platform_unlock();
     if (ends)
         end(session);
-}
-
-void profile_give_way(struct traced_session *session)
-{
-    leave_parents_file(session, true);
-    platform_lock();
-    session->profile.is_due = true;
-    platform_unlock();
 }
 
 void profile_copy(struct traced_session *session, const char *path)
@@ -264,7 +257,7 @@ void profile_released(struct traced_session *session)
     free(session->profile.working_folder);
 }
 
-void profile_end_all(const struct profiler *profiler)
+void profile_end_all(const struct profiler *profiler, bool is_exit)
 {
     int64_t deadline_ns = platform_clock_ns() + HOLD_NS;
     for (bool waits = true; waits;) {
@@ -273,7 +266,8 @@ void profile_end_all(const struct profiler *profiler)
         struct traced_session *session = profiled;
         for (; session; session = session->profile.next) {
             struct profile *profile = &session->profile;
-            if (profile->profiler != profiler || profile->generation != reporter_generation())
+            if (profile->profiler != profiler || profile->generation != reporter_generation() ||
+                (!profile->runs && !is_exit))
                 continue;
             profile->is_due = true;
             waits |= profile->state == PROFILE_BUSY ||
@@ -283,9 +277,13 @@ void profile_end_all(const struct profiler *profiler)
                 break;
         }
         platform_unlock();
-        if (session)
+        if (session && !session->profile.runs) {
+            report(session, PROFILE_UNUSED);
+            session->profile.state = PROFILE_IDLE;
+        } else if (session) {
             end(session);
-        else if (waits)
+        } else if (waits) {
             profiler->pause();
+        }
     }
 }

@@ -57,8 +57,6 @@ void profile_start(struct traced_session *session, const struct profiler *profil
  * moment to finish, or a busy server's profile would never end. */
 void profile_enter(struct traced_session *session, bool may_wait);
 void profile_leave(struct traced_session *session);
-/* Ends it before the next run, which the program wants to profile itself. */
-void profile_give_way(struct traced_session *session);
 
 /* The program has ended its own profile, into `path`. */
 void profile_copy(struct traced_session *session, const char *path);
@@ -67,5 +65,5 @@ void profile_copy(struct traced_session *session, const char *path);
 void profile_releasing(struct traced_session *session, bool may_end);
 void profile_released(struct traced_session *session);
 
-/* Ends all of ours that this profiler has, as the program exits. */
-void profile_end_all(const struct profiler *profiler);
+/* Ends all of ours that this profiler has, but for sessions that have yet to run. */
+void profile_end_all(const struct profiler *profiler, bool is_exit);

@@ -120,10 +120,9 @@ static bool wrap_getter(struct python_module *module, const char *name, python_w
 }
 
 /* Profiling is turned on only if it can be kept from the program's sight. */
-static void wrap_profiling(struct python_module *module, py_object *python_module)
+static void wrap_profiling(struct python_module *module)
 {
     module->end_profiling = py_attribute(module->session_class, "end_profiling");
-    module->run_options_class = py_attribute(python_module, "RunOptions");
     module->can_profile =
         module->end_profiling &&
         wrap(module, module->session_class, "end_profiling", python_end_profiling) &&
@@ -169,7 +168,7 @@ static bool wrap_members(struct python_module *module, py_object *python_module)
         return false;
 
     if (profile_is_wanted())
-        wrap_profiling(module, python_module);
+        wrap_profiling(module);
 
     /* Not every version has these. */
     wrap(module, session, "run_async", python_run_async);

@@ -1,6 +1,9 @@
 /* The runtime's profiler, through the Python module. */
 #include "hook/python_wrappers.h"
 
+#include "hook/objects.h"
+#include "hook/reporter.h"
+
 #define ENABLE "enable_profiling"
 #define PREFIX "profile_file_prefix"
 
@@ -27,7 +30,7 @@ static const struct profiler profiler = {end_profile, pause_without_gil};
 static py_object *end_at_exit(py_object *self, py_object *arguments, py_object *keywords)
 {
     (void)self, (void)arguments, (void)keywords;
-    profile_end_all(&profiler);
+    profile_end_all(&profiler, true);
     return py.PyTuple_New(0);
 }
 
@@ -55,11 +58,30 @@ static bool set_options(py_object *options, bool enable, const char *prefix)
     return done;
 }
 
+/* Options that a thread has profiling on in, with the generation in which it took them. */
+static struct object_table held_options;
+
+/* __init__ gives up the GIL, so threads that share options take turns. False if out of memory. */
+static bool hold_options(const py_object *options)
+{
+    void *generation = (void *)(uintptr_t)reporter_generation();
+    for (;; pause_without_gil()) {
+        platform_lock();
+        bool is_free = objects_find(&held_options, options) != generation;
+        if (is_free)
+            objects_remove(&held_options, options);
+        bool is_held = is_free && objects_add(&held_options, options, generation);
+        platform_unlock();
+        if (is_free)
+            return is_held;
+    }
+}
+
 py_object *python_construct_profiled(const struct python_call *call, struct traced_session *session)
 {
     py_object *options = py_argument(call->arguments, 1);
-    bool changes = call->module->can_profile &&
-                   profile_prepare(session, py_number_attribute(options, ENABLE) != 0);
+    bool is_held = call->module->can_profile && hold_options(options);
+    bool changes = is_held && profile_prepare(session, py_number_attribute(options, ENABLE) != 0);
     if (changes) {
         py_object *prefix = py_attribute(options, PREFIX);
         const char *text = py_text(prefix, NULL);
@@ -77,6 +99,8 @@ py_object *python_construct_profiled(const struct python_call *call, struct trac
         set_options(options, false, session->programs_prefix);
         py.PyErr_Restore(type, value, traceback);
     }
+    if (is_held)
+        objects_remove(&held_options, options);
     return result;
 }
 
@@ -89,21 +113,6 @@ void python_profiling_start(struct python_module *module, struct traced_session 
     int64_t origin_ns =
         module->can_profile ? py_number_attribute(object, "get_profiling_start_time_ns") : 0;
     profile_start(session, &profiler, module, object, origin_ns);
-}
-
-void python_profiling_enter(const struct python_call *call, struct traced_session *session,
-                            bool may_wait)
-{
-    if (!session || session->profile.state == PROFILE_IDLE)
-        return;
-    /* The runtime profiles no single run while it profiles the session. */
-    for (intptr_t i = 1; i < py.PyTuple_Size(call->arguments); i++) {
-        py_object *argument = py_argument(call->arguments, i);
-        if (py_has_type(argument, call->module->run_options_class) &&
-            py_number_attribute(argument, ENABLE) == 1)
-            profile_give_way(session);
-    }
-    profile_enter(session, may_wait);
 }
 
 static struct traced_session *session_called(const struct python_call *call)

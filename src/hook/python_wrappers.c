@@ -263,7 +263,7 @@ static py_object *run(const struct python_call *call, enum event_call kind,
                       const struct shapes *shapes)
 {
     struct traced_session *session = session_of(call);
-    python_profiling_enter(call, session, true);
+    profile_enter(session, true);
     uint64_t key = run_begin(session, kind, shapes);
     py_object *result = call_original(call);
     if (result)
@@ -359,7 +359,7 @@ py_object *python_run_async(const struct python_call *call)
         return run(call, EVENT_CALL_ASYNC, &shapes);
 
     struct traced_session *session = session_of(call);
-    python_profiling_enter(call, session, false);
+    profile_enter(session, false);
     uint64_t key = run_begin(session, EVENT_CALL_ASYNC, &shapes);
     py_object *arguments = with_own_callback(call->arguments, key);
     py_object *result =

@@ -13,7 +13,7 @@ struct python_module {
     struct thread_settings global_threads;
 
     /* Set only when operators are wanted. */
-    py_object *end_profiling, *run_options_class;
+    py_object *end_profiling;
     bool can_profile;
 };
 
@@ -40,5 +40,3 @@ py_object *python_construct_profiled(const struct python_call *call,
                                      struct traced_session *session);
 void python_profiling_start(struct python_module *module, struct traced_session *session,
                             py_object *object);
-void python_profiling_enter(const struct python_call *call, struct traced_session *session,
-                            bool may_wait);

@@ -1,6 +1,5 @@
 """`run --operators`: ONNX Runtime's profiler, turned on in an unchanged program."""
 
-import json
 import os
 import signal
 
@@ -17,8 +16,8 @@ import numpy as np, onnxruntime as ort
 options = ort.SessionOptions()
 options.intra_op_num_threads = 1
 session = ort.InferenceSession(sys.argv[1], options)
-def run(rows=1, options=None):
-    session.run(None, {"x": np.zeros((rows, 256), "f4")}, options)
+def run(rows=1):
+    session.run(None, {"x": np.zeros((rows, 256), "f4")})
 """
 
 RUNS_THEN_WAITS = """
@@ -40,14 +39,6 @@ for caller in callers:
 session = ort.InferenceSession(sys.argv[1], options)
 run()
 os.kill(os.getpid(), 9)
-"""
-
-PROFILES_ONE_RUN = """
-run()
-asked = ort.RunOptions()
-asked.enable_profiling = True
-asked.profile_file_prefix = "own"
-run(options=asked)
 """
 
 
@@ -91,6 +82,14 @@ def test_the_limit_counts_every_kind_of_run(language, action, record, models, tm
     assert operators_in_each_run(recording, session) == [1, 1, 0, 1, 0]
 
 
+def test_a_session_may_outlive_a_verbose_environment(record, compile_c, models, place, tmp_path):
+    flags = [HOSTS / "linux" / "platform.c", *NEW_ORT.link_flags(tmp_path), "-ldl"]
+    host = compile_c(HOSTS / "profiled_host.c", "-DRELEASES_VERBOSE_ENVIRONMENT", *flags)
+    place["env"]["MALLOC_PERTURB_"] = "165"
+    recording = record(host, models / "heavy.onnx", options=["--operators"], **place)
+    check_profiled_host(recording, place["cwd"])
+
+
 def test_a_forked_child_has_its_own_profile(record, models):
     body = """
 run()
@@ -110,6 +109,25 @@ run()
     assert recording.unavailable("operators") == []
 
 
+def test_threads_may_share_options(record, models):
+    body = """
+def create():
+    for _ in range(10):
+        ort.InferenceSession(sys.argv[1], options).run(None, {"x": np.zeros((1, 256), "f4")})
+creators = [threading.Thread(target=create) for _ in range(4)]
+for creator in creators:
+    creator.start()
+for creator in creators:
+    creator.join()
+assert not options.enable_profiling
+"""
+    recording = record(*python(models, body), options=["--operators"])
+    assert recording.status == 0
+    found = [operators_in_each_run(recording, session) for session in sessions(recording)]
+    assert found == [[]] + [[NODES]] * 40
+    assert recording.unavailable("operators") == []
+
+
 def test_a_killed_program_loses_only_what_had_not_ended(record, models, place):
     recording = record(*python(models, BUSY_THEN_KILLED), options=["--operators=10"], **place)
     assert recording.report["models"][0]["failed"] == 0
@@ -123,11 +141,12 @@ def test_a_killed_program_loses_only_what_had_not_ended(record, models, place):
     assert ours_in(place) == []
 
 
-def test_a_run_that_the_program_profiles_stays_its_own(record, models, place):
-    recording = record(*python(models, PROFILES_ONE_RUN), options=["--operators"], **place)
-    [own] = place["cwd"].glob("own*.json")
-    assert sum(event["cat"] == "Node" for event in json.loads(own.read_text())) == NODES
-    assert operators_in_each_run(recording, sessions(recording)[0]) == [NODES, 0]
+def test_a_file_size_limit_is_not_run_into(record, models):
+    limited = ["prlimit", f"--fsize={64 << 20}", *python(models, "run()")]
+    recording = record(*limited, options=["--operators"])
+    assert recording.status == 0
+    assert operators_in_each_run(recording, sessions(recording)[0]) == [0]
+    assert "file size limit" in recording.unavailable("operators")[0]["why"]
 
 
 def test_a_server_gives_operators_while_it_runs(models, place):
@@ -135,7 +154,7 @@ def test_a_server_gives_operators_while_it_runs(models, place):
     with serving(INFERSPY, *words, **place) as server:
 
         def calls():
-            found = server.get("/api/v1/report").json()["models"]
+            found = server.get("/api/v1/report").json.get("models")
             return found and sum(entry["calls"] for entry in found[0].get("operators") or [])
 
         wait_until(lambda: calls() == 3 * NODES, "the operators")

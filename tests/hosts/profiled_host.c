@@ -8,6 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef RELEASES_VERBOSE_ENVIRONMENT
+#define LOG_LEVEL ORT_LOGGING_LEVEL_VERBOSE
+#else
+#define LOG_LEVEL ORT_LOGGING_LEVEL_WARNING
+#endif
+
 static const OrtApi *api;
 static OrtAllocator *allocator;
 
@@ -60,7 +66,7 @@ int main(int argc, char **argv)
     api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
     OrtEnv *environment = NULL;
     OrtSessionOptions *options = NULL;
-    check(api->CreateEnv(ORT_LOGGING_LEVEL_WARNING, "host", &environment));
+    check(api->CreateEnv(LOG_LEVEL, "host", &environment));
     check(api->GetAllocatorWithDefaultOptions(&allocator));
     check(api->CreateSessionOptions(&options));
     check(api->SetIntraOpNumThreads(options, 1));
@@ -77,5 +83,7 @@ int main(int argc, char **argv)
     check(api->DisableProfiling(options));
 
     create_and_run(environment, model, options, 5);
+    if (LOG_LEVEL == ORT_LOGGING_LEVEL_VERBOSE)
+        api->ReleaseEnv(environment);
     return 0;
 }

@@ -21,7 +21,7 @@ struct awaited {
     int32_t pid;
     bool foreign_tids;
     struct profile_event began;
-    bool has_begun, is_written, process_ended;
+    bool has_begun, is_written, is_unused, process_ended;
     _Atomic uint32_t session; /* the join sets it */
 };
 
@@ -114,8 +114,9 @@ void live_profiles_hear(struct live_profiles *profiles, int32_t pid, bool foreig
     }
     os_mutex_lock(profiles->lock);
     struct awaited *awaited = find_or_add(profiles, pid, event->name);
-    if (awaited && event->news == PROFILE_WRITTEN) {
+    if (awaited && (event->news == PROFILE_WRITTEN || event->news == PROFILE_UNUSED)) {
         awaited->is_written = true;
+        awaited->is_unused = event->news == PROFILE_UNUSED;
     } else if (awaited && !awaited->has_begun) {
         awaited->has_begun = true;
         awaited->began = *event;
@@ -213,7 +214,7 @@ static void explain_no_profile(const struct live_profiles *profiles)
 static bool open_current(struct live_profiles *profiles)
 {
     uint32_t session = profiles->current->session;
-    if (!session || session == SESSION_NOT_FOUND)
+    if (!session || session == SESSION_NOT_FOUND || profiles->current->is_unused)
         return false;
     char name[PROFILE_NAME_BYTES];
     profile_name_text(name, profiles->current->began.name);
