@@ -57,6 +57,8 @@ struct source_context {
     const char *process_source;
     /* Windows: the processes that the thread source holds, for the process source to read. */
     struct process_tree *process_tree;
+    /* Windows: true for a CPU sample that becomes a named stack, and so needs no record. */
+    bool (*takes_cpu_sample)(const struct cpu_sample *sample);
     /* Set when the stacks source opens. */
     struct stacks_sampler *stacks;
 };

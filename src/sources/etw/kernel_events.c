@@ -278,7 +278,7 @@ struct kernel_events *kernel_events_create(struct source_context *context,
         .context = context,
         .options = *options,
         .tasks = {.context = context, .options = &events->options},
-        .stacks = {.recorder = context->recorder},
+        .stacks = {.recorder = context->recorder, .takes_sample = context->takes_cpu_sample},
     };
     if (options->cpu_count > 0)
         cpu_of(events, (size_t)options->cpu_count - 1);

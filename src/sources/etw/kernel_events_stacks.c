@@ -62,7 +62,8 @@ static void record_oldest(struct stacks *stacks)
             frames[sample.frame_count++] = part->frames[j];
         release(stacks, part);
     }
-    recorder_cpu_sample(stacks->recorder, &sample);
+    if (!stacks->takes_sample || !stacks->takes_sample(&sample))
+        recorder_cpu_sample(stacks->recorder, &sample);
 
     if (waiting->later)
         waiting->later->earlier = NULL;

@@ -15,6 +15,7 @@
 /* One that is all zeros but for `recorder` is empty. */
 struct stacks {
     struct recorder *recorder;
+    bool (*takes_sample)(const struct cpu_sample *sample); /* in place of the recorder; or NULL */
     struct waiting_sample *oldest, *newest;
     struct map latest_by_tid, parts_by_key;
     size_t bytes;

@@ -117,6 +117,7 @@ static ULONG WINAPI event_write_transfer(REGHANDLE handle, const EVENT_DESCRIPTO
     }
     if (schema)
         kernel_accompany(event.ticks, event_name_in(schema));
+    kernel_sample(event.ticks);
     publish(event, 0, traits, schema, payload);
     return ERROR_SUCCESS;
 }

@@ -80,4 +80,6 @@ void replace_provider_calls(void);
 void kernel_switch(int64_t ticks, uint16_t cpu, DWORD from_tid, DWORD to_tid);
 /* Comes before each of ONNX Runtime's events. */
 void kernel_accompany(int64_t ticks, const char *event_name);
+/* A CPU sample with the calling thread's real stack, if a session wants those. */
+void kernel_sample(int64_t ticks);
 void kernel_watch_threads(void);

@@ -27,7 +27,7 @@ struct consumer {
     struct os_event *ended;
     int64_t ticks_per_s;
     int64_t marker_ns; /* of the latest that arrived */
-    atomic_bool saw_marker, saw_switch, has_ended;
+    atomic_bool saw_marker, saw_switch, saw_sample, has_ended;
 };
 
 static struct etw_event translate(const EVENT_RECORD *record, int64_t ticks_per_s)
@@ -81,6 +81,10 @@ static void WINAPI take_record(EVENT_RECORD *record)
     if (!atomic_load(&consumer->saw_switch) && kernel_event_read(&event, &kernel) &&
         kernel.kind == KERNEL_SWITCH)
         atomic_store(&consumer->saw_switch, true);
+    if (!atomic_load(&consumer->saw_sample) &&
+        kernel_group_of(&event.provider) == KERNEL_GROUP_PERFINFO &&
+        kernel_event_read(&event, &kernel) && kernel.kind == KERNEL_SAMPLE)
+        atomic_store(&consumer->saw_sample, true);
     event_queue_push(consumer->queue, &event);
 }
 
@@ -152,6 +156,11 @@ bool consumer_saw_marker(struct consumer *consumer)
 bool consumer_saw_switch(struct consumer *consumer)
 {
     return atomic_load(&consumer->saw_switch);
+}
+
+bool consumer_saw_sample(struct consumer *consumer)
+{
+    return atomic_load(&consumer->saw_sample);
 }
 
 bool consumer_has_ended(struct consumer *consumer)

@@ -15,6 +15,7 @@ void consumer_mark(struct consumer *consumer);
 
 bool consumer_saw_marker(struct consumer *consumer);
 bool consumer_saw_switch(struct consumer *consumer);
+bool consumer_saw_sample(struct consumer *consumer);
 bool consumer_has_ended(struct consumer *consumer);
 
 /* Call it once the session is stopped. It waits a while for the last events, and is false if they

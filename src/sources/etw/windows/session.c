@@ -29,7 +29,7 @@ struct etw_session {
     struct event_queue *queue;
     struct session_gaps gaps;
     struct controller_settings settings;
-    bool made_file;
+    bool made_file, adds_stacks;
     struct consumer *consumer;
     struct os_thread *flusher;
     struct os_event *stop;
@@ -157,15 +157,18 @@ static bool prove_delivery(struct etw_session *session)
     session->consumer = consumer_start(session->queue, &cause);
     struct consumer *consumer = session->consumer;
     bool wants_switch = session->settings.kernel_flags & EVENT_TRACE_FLAG_CSWITCH;
+    bool wants_sample = session->settings.kernel_flags & EVENT_TRACE_FLAG_PROFILE;
     int64_t deadline_ns = os_clock_ns() + PROOF_PATIENCE_NS;
     while (consumer && !consumer_has_ended(consumer) && os_clock_ns() < deadline_ns &&
-           !(consumer_saw_marker(consumer) && (!wants_switch || consumer_saw_switch(consumer)))) {
+           !(consumer_saw_marker(consumer) && (!wants_switch || consumer_saw_switch(consumer)) && (!wants_sample || consumer_saw_sample(consumer)))) {
         flush(session);
         os_event_wait(session->stop, os_clock_ns() + PROOF_PERIOD_NS);
     }
     if (consumer && consumer_saw_marker(consumer)) {
         if (wants_switch && !consumer_saw_switch(consumer))
             report(session, ETW_WHAT_SWITCHES, "the kernel's trace started, but none arrived", "");
+        if (wants_sample && !consumer_saw_sample(consumer))
+            report(session, WHAT_SAMPLES, "the kernel's trace started, but none arrived", "");
         return true;
     }
     if (windows_wine_version() && !consumer)
@@ -177,7 +180,7 @@ static bool prove_delivery(struct etw_session *session)
     return false;
 }
 
-static void enable_providers(const struct etw_session *session, struct etw_request *request)
+static void enable_providers(struct etw_session *session, struct etw_request *request)
 {
     for (size_t i = 0; i < request->provider_count; i++) {
         struct etw_provider *provider = &request->providers[i];
@@ -195,6 +198,7 @@ static void enable_providers(const struct etw_session *session, struct etw_reque
     }
     bool samples = session->settings.kernel_flags & EVENT_TRACE_FLAG_PROFILE;
     ULONG status = samples ? controller_add_stacks_to_samples() : ERROR_SUCCESS;
+    session->adds_stacks = samples && !status;
     if (status)
         report_code(session, "stacks of " WHAT_SAMPLES, "ask for stacks", status,
                     FIX_ADMINISTRATOR);
@@ -235,6 +239,11 @@ struct etw_session *etw_session_start(struct etw_request *request,
 bool etw_session_has_switches(const struct etw_session *session)
 {
     return consumer_saw_switch(session->consumer);
+}
+
+bool etw_session_has_stacks(const struct etw_session *session)
+{
+    return session->adds_stacks && consumer_saw_sample(session->consumer);
 }
 
 void etw_session_finish(struct etw_session *session)

@@ -26,6 +26,8 @@ struct etw_session *etw_session_start(struct etw_request *request,
 
 /* True if a context switch has arrived. */
 bool etw_session_has_switches(const struct etw_session *session);
+/* True if a CPU sample has, and Windows agreed to add their stacks. */
+bool etw_session_has_stacks(const struct etw_session *session);
 
 /* Stops it, leaves its last events and losses in the queue, and frees it. Takes NULL. */
 void etw_session_finish(struct etw_session *session);

@@ -11,6 +11,7 @@
 #include "sources/etw/windows/controller.h"
 #include "sources/etw/windows/rundown.h"
 #include "sources/etw/windows/runtime.h"
+#include "sources/etw/windows/sample_tap.h"
 #include "sources/etw/windows/trace.h"
 #include "sources/process/windows/tree.h"
 
@@ -27,11 +28,18 @@ struct state {
     atomic_bool helper_is_done;
     struct rundown rundown;
     bool was_tried, has_ticked, is_feeding;
+    bool is_only_for_stacks; /* which can do without it */
 };
 
 static bool is_attaching(const struct state *state)
 {
     return !state->context->program;
+}
+
+/* The kernel's samples do not stop the program, so they are used where they may be. */
+static bool should_sample(const struct state *state)
+{
+    return state->context->options.stacks_hz && !state->has_ticked && controller_may_sample();
 }
 
 static void start_session(void *opaque)
@@ -49,16 +57,20 @@ static void begin_feed(struct state *state)
     QueryPerformanceFrequency(&frequency);
     if (trace->session) {
         context->has_switches = etw_session_has_switches(trace->session);
+        context->takes_cpu_sample = sample_tap_offer;
         state->is_feeding = etw_feed_begin(state->feed, &trace->request, frequency.QuadPart);
         context->has_switches &= state->is_feeding;
         if (context->has_switches)
             context->thread_source = "ETW context switches";
+        sample_tap_set_flowing(state->is_feeding && etw_session_has_stacks(trace->session));
         if (state->is_feeding)
             return;
         error_no_memory(&trace->failure.why);
         etw_trace_stop(trace);
     }
-    if (!is_attaching(state) || context->options.etw || context->options.etl_path)
+    if (state->is_only_for_stacks)
+        state->is_only_for_stacks = state->was_tried = false;
+    else if (!is_attaching(state) || context->options.etw || context->options.etl_path)
         recorder_unavailable(context->recorder, ETW_WHAT, trace->failure.why.text,
                              trace->failure.fix.text);
 }
@@ -68,6 +80,7 @@ static bool start(struct state *state, const char *list, struct error *error)
     state->was_tried = true;
     if (!etw_request_parse(list, &state->trace->request, error))
         return false;
+    state->trace->request.cpu_samples |= should_sample(state);
     if (!state->has_ticked) {
         etw_trace_start(state->trace, &state->context->options);
         begin_feed(state);
@@ -96,6 +109,7 @@ static bool start_for_running(struct state *state, struct error *error)
         /* It is asked for once the processes are known. */
         state->rundown.is_forced = trace->request.rundown;
         trace->request.rundown = false;
+        trace->request.cpu_samples |= should_sample(state);
         etw_trace_start(trace, options);
     }
     begin_feed(state);
@@ -193,8 +207,10 @@ static void sample(void *opaque, const struct tick *tick)
     if (tick->last)
         etw_trace_stop(state->trace);
     etw_feed_advance(state->feed, state->trace->queue, tick);
-    if (tick->last)
-        explain_sessions(state);
+    if (!tick->last)
+        return;
+    sample_tap_set_flowing(false);
+    explain_sessions(state);
 }
 
 static void watch(void *opaque, int32_t pid, int64_t since_ns)
@@ -224,6 +240,7 @@ static void close_source(void *opaque)
     if (!state)
         return;
     os_thread_join(state->helper);
+    sample_tap_set_flowing(false);
     etw_trace_destroy(state->trace);
     etw_feed_destroy(state->feed);
     free(state->rundown.pids.items);
@@ -236,6 +253,9 @@ static bool start_if_wanted(struct state *state, struct error *error)
     if (is_attaching(state))
         return start_for_running(state, error);
     bool is_wanted = options->etw || options->etl_path;
+    state->is_only_for_stacks = !is_wanted && should_sample(state);
+    if (state->is_only_for_stacks)
+        return start(state, "ort", error);
     return !is_wanted || start(state, options->etw ? options->etw : "", error);
 }
 
