@@ -13,6 +13,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     windows-ort-old/, -new/     a Windows python.exe with the win_amd64 wheel, which also holds
                                 onnxruntime.dll; wine.py says how to run them
     llama/, chat-model/         llama.cpp, and a small chat model for it
+    web/                        node_modules for building and checking the dashboard
     library-sources/            the small libraries, to be compiled for Windows
     microhttpd/                 the HTTP server's source, compiled for every platform
     zig/                        a link to the compiler for Windows on ARM64, in ~/.cache/inferspy/

@@ -18,7 +18,7 @@ function digits(value) {
 }
 
 export const formatNumber = known(digits);
-/** The first call of toLocaleString would hold up the first frame by tens of milliseconds. */
+/** toLocaleString takes milliseconds of each frame. */
 export const formatCount = known((value) => value.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ","));
 export const formatPercent = known(
   (value) => `${value.toFixed(value === 0 || value >= 99.95 ? 0 : 1)}%`,

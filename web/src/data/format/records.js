@@ -11,7 +11,15 @@ import { readSpans } from "./spans.js";
 /** @typedef {ReturnType<typeof readMark>} MarkRecord */
 
 export const DEFINITION = 1;
-const NOTE_KINDS = ["dropped", "target_exit", "target_signal", "target_running", "target_gone"];
+const NOTE_KINDS = [
+  "dropped",
+  "target_exit",
+  "target_signal",
+  "target_running",
+  "target_gone",
+  "profile_incomplete",
+  "profile_repaired",
+];
 const MARK_KINDS = ["chat_response"];
 
 /** @param {Cursor} input @param {bigint} origin */
