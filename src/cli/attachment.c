@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/screen.h"
 #include "export/live_table.h"
 #include "os/clock.h"
@@ -46,10 +47,15 @@ bool attachment_open(struct attachment *attachment, struct error *error)
     return attachment->capture != NULL;
 }
 
-static void announce(const struct targets *targets, struct phrase *title)
+static void announce(const struct attachment *attachment, struct phrase *title)
 {
+    const struct targets *targets = &attachment->targets;
     *title = target_phrases_title(targets);
-    cli_say("Attached to %s. Ctrl-C stops.", title->text);
+    if (attachment->stacks_hz)
+        cli_say("Sampling %s at %d Hz for %g s. Ctrl-C stops.", title->text, attachment->stacks_hz,
+                (double)attachment->duration_ns / NS_PER_S);
+    else
+        cli_say("Attached to %s. Ctrl-C stops.", title->text);
     if (targets->others.count)
         cli_say("%s Give a pid to pick one, or --all to take all.",
                 target_phrases_others(targets).text);
@@ -60,7 +66,8 @@ static void announce(const struct targets *targets, struct phrase *title)
 static void tell_problem(const struct attachment *attachment, struct display *display)
 {
     const struct live_view *view = &display->view;
-    if (!*view->problem || strcmp(view->problem, display->problem_told) == 0)
+    if (attachment->report != CAPTURE_FULL || !*view->problem ||
+        strcmp(view->problem, display->problem_told) == 0)
         return;
     memcpy(display->problem_told, view->problem, sizeof display->problem_told);
     if (attachment->fix_given && strcmp(attachment->fix_given, view->fix) == 0)
@@ -109,21 +116,41 @@ static void wait_for_stop(const struct attachment *attachment, struct display *d
     screen_hide(&display->screen);
 }
 
+static bool runs_python(int32_t pid)
+{
+    char program[OS_PATH_BYTES];
+    return os_process_program(pid, program) && text_starts_with(text_file_name(program), "python");
+}
+
+/* Without native stacks, a Python program may still give those of py-spy. */
+static bool start_stacks(const struct attachment *attachment, struct monitor *monitor,
+                         struct error *error)
+{
+    /* They end with the recording, so the duration is only an upper bound. */
+    return !attachment->stacks_hz ||
+           monitor_start_stacks(monitor, attachment->stacks_hz, 2 * attachment->duration_ns,
+                                error) ||
+           (monitor_stacks_until_ns(monitor) && runs_python(attachment->targets.pids.items[0]));
+}
+
 int attachment_record(struct attachment *attachment, int64_t start_ns)
 {
     const struct targets *targets = &attachment->targets;
     struct error error;
     struct monitor *monitor = monitor_create(&attachment->options, &error);
-    if (!monitor || !monitor_attach(monitor, targets->pids.items, targets->pids.count,
-                                    start_ns == UNKNOWN ? os_clock_ns() : start_ns, &error)) {
+    if (!monitor ||
+        !monitor_attach(monitor, targets->pids.items, targets->pids.count,
+                        start_ns == UNKNOWN ? os_clock_ns() : start_ns, &error) ||
+        !start_stacks(attachment, monitor, &error)) {
         monitor_destroy(monitor);
         return cli_fail("%s", error.text);
     }
     monitor_start(monitor);
     capture_commit(attachment->capture);
+    capture_choose_report(attachment->capture, attachment->report);
 
     struct display display = {.shows_table = !attachment->no_status && screen_rows() > 0};
-    announce(targets, &display.title);
+    announce(attachment, &display.title);
     wait_for_stop(attachment, &display);
     struct os_ending ending;
     struct note note = targets_ending(targets, &ending);

@@ -11,6 +11,8 @@ struct attachment {
     const char *duration, *operators, *no_status;
     int64_t duration_ns; /* 0 for no limit */
     struct monitor_options options;
+    int stacks_hz; /* 0 for no stacks */
+    enum capture_report report;
     struct targets targets;
     struct capture *capture;
     const char *fix_given; /* a fix that the user has just been shown; or NULL */

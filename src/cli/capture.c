@@ -1,7 +1,9 @@
 #include "cli/capture.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/summary.h"
 #include "cli/cli.h"
 #include "export/display.h"
 #include "export/report_text.h"
@@ -14,6 +16,7 @@ struct capture {
     struct recording_file *file;
     char earlier[4096]; /* where the file that was at `path` is kept; or "" */
     bool write_failed;
+    enum capture_report report;
     struct os_mutex *lock; /* guards what follows */
     struct analysis *analysis;
     struct decoder *decoder;
@@ -28,6 +31,11 @@ static bool create_file(struct capture *capture, bool overwrite, struct error *e
         capture->earlier[0] = '\0';
     capture->file = recording_file_create(capture->path, overwrite, error);
     return capture->file != NULL;
+}
+
+void capture_choose_report(struct capture *capture, enum capture_report report)
+{
+    capture->report = report;
 }
 
 void capture_commit(struct capture *capture)
@@ -98,6 +106,19 @@ void capture_live_view(struct capture *capture, struct live_view *view)
     os_mutex_unlock(capture->lock);
 }
 
+static void tell_of_missing_stacks(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->unavailable.count; i++) {
+        const struct unavailable_definition *lack = &summary->unavailable.items[i]->unavailable;
+        if (strstr(lack->what, "stack") || strstr(lack->what, "Python"))
+            cli_say("Not sampled: %s: %s%s%s", lack->what, lack->why,
+                    *lack->fix ? ". To get them: " : "", lack->fix);
+    }
+    for (size_t i = 0; i < summary->drops.count; i++)
+        if (strstr(summary->drops.items[i].what, "stack"))
+            cli_say("Lost: %.0f %s", summary->drops.items[i].count, summary->drops.items[i].what);
+}
+
 static bool print_report(struct capture *capture, FILE *stream, struct error *error)
 {
     struct losses losses;
@@ -107,8 +128,14 @@ static bool print_report(struct capture *capture, FILE *stream, struct error *er
     if (!summary)
         return false;
     struct text_style style = text_style_of(stream);
-    fputc('\n', stream);
-    report_text_write(stream, summary, &style);
+    if (capture->report == CAPTURE_FULL) {
+        fputc('\n', stream);
+        report_text_write(stream, summary, &style);
+        return true;
+    }
+    tell_of_missing_stacks(summary);
+    if (capture->report == CAPTURE_STACKS)
+        report_text_write(stream, summary, &style);
     return true;
 }
 
@@ -121,7 +148,7 @@ bool capture_finish(struct capture *capture, FILE *report)
     bool saved = recording_file_close(capture->file, &error);
     if (!saved) {
         cli_fail("%s; the file holds the recording up to that point", error.text);
-    } else if (capture->path) {
+    } else if (capture->path && capture->report != CAPTURE_SILENT) {
         char path[4096];
         display_text(path, sizeof path, capture->path);
         fprintf(report, "Saved to %s\n", path);

@@ -7,8 +7,16 @@
 
 struct capture;
 
+enum capture_report {
+    CAPTURE_FULL,
+    CAPTURE_STACKS, /* the hottest functions alone */
+    CAPTURE_SILENT, /* only which stacks are missing, on standard error */
+};
+
 /* `path` may be NULL. */
 struct capture *capture_open(const char *path, bool overwrite, struct error *error);
+/* Chooses what capture_finish() prints. */
+void capture_choose_report(struct capture *capture, enum capture_report report);
 /* Until this says that the recording has begun, a file that it overwrites can still be put back. */
 void capture_commit(struct capture *capture);
 /* A spool_output, whose context is the capture. */

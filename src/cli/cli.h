@@ -23,7 +23,7 @@ struct command {
 };
 
 extern const struct command run_command, attach_command, next_command, serve_command,
-    report_command, view_command, export_command, import_command, doctor_command;
+    stacks_command, report_command, view_command, export_command, import_command, doctor_command;
 
 struct cli_option {
     const char *name;  /* such as "--output" */

@@ -10,6 +10,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/thread.h"
+#include "sources/stacks/stacks.h"
 
 #define STATUS_PERIOD_NS NS_PER_S
 /* ONNX Runtime keeps no more events than this. */
@@ -18,6 +19,7 @@
 struct run {
     struct watch_options typed;
     const char *operators, *no_status, *serve, *stay, *no_stay;
+    const char *stacks, *pause_python;
     struct listen_words listen;
     struct server_options server_options;
     struct monitor_options options;
@@ -48,12 +50,27 @@ static bool read_operators(struct run *run, struct error *error)
                             &sources->operator_runs, error);
 }
 
+static bool read_stack_options(struct run *run, struct error *error)
+{
+    struct source_options *sources = &run->options.sources;
+    sources->pause_python = run->pause_python != NULL;
+    if (!run->stacks)
+        return !run->pause_python || run->serve ||
+               error_set(error, "--pause-python goes with --stacks or --serve");
+    sources->stacks_hz = STACKS_DEFAULT_HZ;
+    return !*run->stacks ||
+           cli_whole_number("--stacks", run->stacks, 1, STACKS_MAX_HZ, &sources->stacks_hz, error);
+}
+
 static bool parse(struct run *run, char **words, int *status)
 {
     const struct cli_option options[] = {
         WATCH_OPTIONS(run->typed),
         {"--operators", NULL, "[=N]",
          "time each operator, in each session's first N inferences or all", &run->operators},
+        {"--stacks", NULL, "[=HZ]",
+         "sample stacks too, from 1 to 1000 times a second (default 100)", &run->stacks},
+        PAUSE_PYTHON_OPTION(run->pause_python),
         {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
         {"--serve", NULL, NULL, "show the recording live in the dashboard", &run->serve},
         LISTEN_OPTIONS(run->listen),
@@ -66,7 +83,7 @@ static bool parse(struct run *run, char **words, int *status)
         return false;
     struct error error;
     if (!watch_options_read(&run->typed, &run->options, &error) || !read_operators(run, &error) ||
-        !read_server_options(run, &error))
+        !read_stack_options(run, &error) || !read_server_options(run, &error))
         *status = cli_wrong_use(&run_command, "%s", error.text);
     else if (!words[0])
         *status = cli_wrong_use(&run_command, "run needs a command to start");
@@ -153,8 +170,10 @@ static int run_main(char **words)
     }
 
     monitor_start(run.monitor);
+    run_server_connect(run.server, run.monitor);
     capture_commit(run.capture);
     struct os_ending ending = wait_for_end(&run);
+    run_server_connect(run.server, NULL);
     monitor_stop(run.monitor,
                  &(struct note){.kind = ending.signal ? NOTE_TARGET_SIGNAL : NOTE_TARGET_EXIT,
                                 .value = ending.signal ? ending.signal : ending.code,
@@ -172,7 +191,7 @@ static int run_main(char **words)
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[-o FILE] [--hz N] [--operators] [--serve] -- COMMAND [ARGUMENT...]",
+    .arguments = "[-o FILE] [--hz N] [--operators] [--stacks] [--serve] -- COMMAND [ARGUMENT...]",
     .summary = "Start a program, record it and its children, and print the report",
     .details = "The report goes to standard error. The exit status is the program's; or 125 if\n"
                "inferspy failed, 126 if COMMAND cannot be run, 127 if it was not found.",

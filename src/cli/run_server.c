@@ -6,10 +6,12 @@
 
 #include "base/text.h"
 #include "os/processes.h"
+#include "server/stack_switch.h"
 
 struct run_server {
     struct feed *feed;
     struct server *server;
+    struct stack_switch *stacks;
     spool_output *output;
     void *output_context;
 };
@@ -35,6 +37,12 @@ struct run_server *run_server_create(const struct server_options *options,
         run_server_destroy(server);
         return NULL;
     }
+    server->stacks = stack_switch_create(server->feed);
+    if (!server->stacks || !stack_switch_add_route(server->stacks, server_http(server->server))) {
+        run_server_destroy(server);
+        error_no_memory(error);
+        return NULL;
+    }
     server->output = monitor->output;
     server->output_context = monitor->output_context;
     monitor->output = pass_to_both;
@@ -55,6 +63,12 @@ bool run_server_start(struct run_server *server, const char *program, int32_t pi
         return false;
     listen_announce(server->server);
     return true;
+}
+
+void run_server_connect(struct run_server *server, struct monitor *monitor)
+{
+    if (server)
+        stack_switch_connect(server->stacks, monitor);
 }
 
 void run_server_tell_ending(struct run_server *server, const struct os_ending *ending)
@@ -86,6 +100,7 @@ void run_server_destroy(struct run_server *server)
     if (!server)
         return;
     server_destroy(server->server);
+    stack_switch_destroy(server->stacks);
     feed_destroy(server->feed);
     free(server);
 }

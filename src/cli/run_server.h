@@ -14,6 +14,8 @@ struct run_server *run_server_create(const struct server_options *options,
 /* Begins the recording, serves it, and prints its address. */
 bool run_server_start(struct run_server *server, const char *program, int32_t pid,
                       struct error *error);
+/* Lets the page ask the monitor for stacks. Give it NULL before the monitor stops. */
+void run_server_connect(struct run_server *server, struct monitor *monitor);
 /* Tells the page how the program ended, once the monitor has stopped. */
 void run_server_tell_ending(struct run_server *server, const struct os_ending *ending);
 /* Serves on until Ctrl-C. */

@@ -22,6 +22,8 @@ struct watch_options {
     {"--force", "-f", NULL, "overwrite files that exist", &(typed).force},                         \
     SAMPLING_OPTIONS(typed),                                                                       \
     {"--etl", NULL, "FILE", "Windows: keep the raw ETW trace too, for WPA", &(typed).etl}
+#define PAUSE_PYTHON_OPTION(found)                                                                 \
+    {"--pause-python", NULL, NULL, "let py-spy pause the program, for exact Python stacks", &(found)}
 // clang-format on
 
 /* Sets the rate and the sources' options. False for wrong use. */

@@ -35,7 +35,7 @@ void monitor_start(struct monitor *monitor);
 /* Any thread may call it, until monitor_stop(). */
 void monitor_mark(struct monitor *monitor, const struct mark *mark);
 /* Samples stacks from now on, as stacks_start() does. Any thread may call these two, from
- * monitor_start() until monitor_stop(). */
+ * the recording's beginning until monitor_stop(). */
 bool monitor_start_stacks(struct monitor *monitor, int hz, int64_t duration_ns,
                           struct error *error);
 /* When that ends: OS_FOREVER for the recording's end, and 0 if stacks are not being sampled. */

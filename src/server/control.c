@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/thread.h"
 #include "server/feed.h"
+#include "server/stack_switch.h"
 #include "server/target_phrases.h"
 #include "sources/waiter.h"
 
@@ -17,6 +18,7 @@
 struct control {
     struct feed *feed;
     struct monitor_options options;
+    struct stack_switch *stacks;
     struct os_thread *thread;
     struct os_event *wake;
 
@@ -55,6 +57,7 @@ static void end_recording(struct control *control)
 {
     struct os_ending ending;
     struct note note = targets_ending(&control->targets, &ending);
+    stack_switch_connect(control->stacks, NULL);
     monitor_stop(control->monitor, &note);
     come_to_rest(control, target_phrases_ending(&control->targets, &note).text);
 }
@@ -91,6 +94,7 @@ static bool begin_recording(struct control *control, int64_t start_ns, struct er
         return false;
     }
     monitor_start(control->monitor);
+    stack_switch_connect(control->stacks, control->monitor);
     tell_of_the_unchosen(control);
     return true;
 }
@@ -137,7 +141,8 @@ struct control *control_create(struct feed *feed, const struct monitor_options *
         control->options.output = feed_chunk;
         control->options.is_watched = feed_is_watched;
         control->options.output_context = control->options.watched_context = feed;
-        if ((control->wake = os_event_create()) && (control->lock = os_mutex_create()) &&
+        if ((control->stacks = stack_switch_create(feed)) && (control->wake = os_event_create()) &&
+            (control->lock = os_mutex_create()) &&
             (control->thread = os_thread_start("control", keep_watch, control)))
             return control;
     }
@@ -170,9 +175,15 @@ void control_destroy(struct control *control)
         os_thread_join(control->thread);
         control_stop(control);
     }
+    stack_switch_destroy(control->stacks);
     os_event_destroy(control->wake);
     os_mutex_destroy(control->lock);
     free(control);
+}
+
+struct stack_switch *control_stack_switch(struct control *control)
+{
+    return control->stacks;
 }
 
 static enum control_outcome refuse_as_busy(const struct control *control, struct error *error)

@@ -7,12 +7,16 @@
 
 struct control;
 struct feed;
+struct stack_switch;
 
 /* `options` gives the rate and the sources' options. The feed outlives the control. */
 struct control *control_create(struct feed *feed, const struct monitor_options *options,
                                struct error *error);
 /* Stops any recording. Takes NULL. No other call may be in progress. */
 void control_destroy(struct control *control);
+
+/* It is connected to each recording in turn. */
+struct stack_switch *control_stack_switch(struct control *control);
 
 /* All but the first come with a reason. */
 enum control_outcome {

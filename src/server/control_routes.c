@@ -6,6 +6,7 @@
 
 #include "export/json.h"
 #include "server/feed_routes.h"
+#include "server/stack_switch.h"
 
 #define START_FORMS "send {\"next\": true}, or {\"target\": \"a pid, a name or a path\"}"
 
@@ -144,5 +145,6 @@ bool control_routes_add(struct http_server *server, struct control_routes *route
         {.method = "POST", .path = "/api/v1/start", .handler = serve_start, .context = routes},
         {.method = "POST", .path = "/api/v1/stop", .handler = serve_stop, .context = routes},
     };
-    return http_add_routes(server, table, COUNT_OF(table));
+    return http_add_routes(server, table, COUNT_OF(table)) &&
+           stack_switch_add_route(control_stack_switch(routes->control), server);
 }

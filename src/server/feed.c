@@ -87,6 +87,15 @@ void feed_set_state(struct feed *feed, enum feed_state state, const char *title,
     wake_and_unlock(feed);
 }
 
+void feed_set_stacks(struct feed *feed, int64_t until_ns)
+{
+    os_mutex_lock(feed->lock);
+    struct feed_status *status = &feed->status;
+    status->revision += status->stacks_until_ns != until_ns;
+    status->stacks_until_ns = until_ns;
+    wake_and_unlock(feed);
+}
+
 void feed_status(struct feed *feed, struct feed_status *status)
 {
     os_mutex_lock(feed->lock);
@@ -149,6 +158,10 @@ void feed_chunk(void *context, const uint8_t *chunk, size_t size)
     /* One that finds no memory leaves a gap in the sequence, which readers report. */
     if (feed->ring && ring_add(feed->ring, chunk, size)) {
         feed->status.flushed_ns = header.times.now_ns;
+        if (feed->status.stacks_until_ns && header.times.now_ns >= feed->status.stacks_until_ns) {
+            feed->status.stacks_until_ns = 0;
+            feed->status.revision++;
+        }
         if (feed->status.start_ns == UNKNOWN && header.flags & CHUNK_STARTS_SEGMENT)
             feed->status.start_ns = start_stated_in(chunk, size);
     }

@@ -36,7 +36,8 @@ struct feed_status {
     enum feed_mode mode;
     enum feed_state state;
     bool can_control, is_closed;
-    uint64_t revision;             /* grows with each change that a client is told of */
+    int64_t stacks_until_ns; /* 0 while none are sampled; OS_FOREVER for the recording's end */
+    uint64_t revision;       /* grows with each change that a client is told of */
     char recording[FEED_ID_BYTES]; /* new for each recording and each server */
     char title[FEED_TEXT_BYTES], message[FEED_TEXT_BYTES], fix[FEED_TEXT_BYTES];
     char playground[FEED_TEXT_BYTES];
@@ -65,6 +66,8 @@ bool feed_open_file(struct feed *feed, const char *path, struct error *error);
 /* The recording stays. A NULL title stays too; a NULL message or fix is none. */
 void feed_set_state(struct feed *feed, enum feed_state state, const char *title,
                     const char *message, const char *fix);
+/* The status goes back to no sampling by itself, with the first chunk after `until_ns`. */
+void feed_set_stacks(struct feed *feed, int64_t until_ns);
 void feed_status(struct feed *feed, struct feed_status *status);
 
 /* For monitor_options.is_watched: true while a stream is open, or between the two calls below. */

@@ -45,6 +45,15 @@ void feed_status_write(struct json *json, const struct feed_status *status)
     put_optional(json, "message", status->message);
     put_optional(json, "fix", status->fix);
     json_bool(json, "can_control", status->can_control);
+    json_bool(json, "can_sample_stacks",
+              status->state == FEED_RECORDING && status->mode != FEED_VIEW);
+    json_begin_object(json, "stacks");
+    json_text(json, "state", status->stacks_until_ns ? "sampling" : "off");
+    if (status->stacks_until_ns && status->stacks_until_ns != OS_FOREVER)
+        json_integer(json, "until_ns", status->stacks_until_ns);
+    else
+        json_null(json, "until_ns");
+    json_end_object(json);
     if (*status->playground) {
         json_begin_object(json, "playground");
         json_text(json, "endpoint", status->playground);

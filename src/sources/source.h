@@ -21,6 +21,7 @@ struct source_options {
     bool operators;    /* turn on the runtime's profiler in a launched program */
     int operator_runs; /* and end it after so many runs of a session; 0 for no limit */
     bool overwrite;    /* files such as the raw trace */
+    bool no_probes;    /* leaves a running program's inferences unobserved */
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };

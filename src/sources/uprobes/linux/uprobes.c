@@ -135,7 +135,9 @@ static void *open_source(struct source_context *context, struct error *error)
     state->context = context;
     if (context->options.waiter)
         state->tracer = waiter_tracer(context->options.waiter);
-    if (!context->program && !state->tracer) {
+    if (context->options.no_probes) {
+        error_set(&state->refusal, "they were not asked for");
+    } else if (!context->program && !state->tracer) {
         state->tracer = tracer_open(false, &state->refusal);
         state->lacks_privilege = !state->tracer && is_denial(errno);
         state->owns_tracer = true;
