@@ -4,7 +4,9 @@
 // `report --from`. A figure that is unknown is null, or NaN in a typed array. Never 0.
 
 export { ApiError } from "./api.js";
+export { rankOperators, rankOperatorsOf } from "./operators.js";
 export { connect, Source } from "./source.js";
+export { hottestFunctions } from "./stacks.js";
 export { Store, readRecording } from "./store.js";
 
 /** @typedef {import("./source.js").Status} Status */
@@ -18,3 +20,9 @@ export { Store, readRecording } from "./store.js";
 /** @typedef {import("./model.js").Model} Model */
 /** @typedef {import("./model.js").ModelFigures} ModelFigures */
 /** @typedef {import("./store.js").Mark} Mark */
+/** @typedef {import("./operators.js").Operators} Operators */
+/** @typedef {import("./operators.js").OperatorBox} OperatorBox */
+/** @typedef {import("./operators.js").Ranked} Ranked */
+/** @typedef {import("./operators.js").Ranking} Ranking */
+/** @typedef {import("./stacks.js").Call} Call */
+/** @typedef {import("./format/stacks.js").StackFrame} StackFrame */

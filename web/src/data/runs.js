@@ -1,6 +1,6 @@
 // One row of a session's lane: inferences in order of their start, which as a rule do not overlap.
 
-import { NO_ATTRIBUTION, readDetails } from "./format/spans.js";
+import { ASYNC, NO_ATTRIBUTION, readDetails } from "./format/spans.js";
 import { firstAtLeast, Table } from "./table.js";
 
 /** @import { SpanBlock } from "./format/spans.js" */
@@ -15,6 +15,8 @@ export class Runs {
     duration: new Float64Array(n),
     /** Of its thread and its pool; negative if it is not known. */
     cpu: new Float64Array(n),
+    /** The thread that it blocked; -1 if the call was asynchronous. */
+    caller: new Int32Array(n),
     bin: new Uint16Array(n),
     outcome: new Uint8Array(n),
     /** Where its details are: an index into `#records`, and its place in that record. */
@@ -46,6 +48,7 @@ export class Runs {
     const hasCpu =
       block.attribution[i] < NO_ATTRIBUTION && block.threadCpu[i] >= 0 && block.poolCpu[i] >= 0;
     to.cpu[at] = hasCpu ? block.threadCpu[i] + block.poolCpu[i] : -1;
+    to.caller[at] = block.call[i] === ASYNC ? -1 : block.tid[i];
     to.bin[at] = Math.log(Math.max(duration, 1)) * BINS_PER_E;
     to.outcome[at] = block.outcome[i];
     if (!at || this.#records[this.#records.length - 1] !== block.bytes)

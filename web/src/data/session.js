@@ -14,6 +14,7 @@ import { NS_PER_MS, toMsIfKnown, toNs, toSeconds } from "./time.js";
 
 /** @import { SessionDefinition } from "./format/definitions.js" */
 /** @import { SpanBlock } from "./format/spans.js" */
+/** @import { Operators } from "./operators.js" */
 
 /**
  * @typedef {object} Span
@@ -61,6 +62,8 @@ export class Session {
   lifecycle = [];
   /** In flight at the latest flush. @type {Span[]} */
   running = [];
+  /** Null unless it was profiled. @type {Operators | null} */
+  operators = null;
   /** When it was first and last heard of. The end is Infinity while it lives. */
   start;
   end = Infinity;
@@ -177,6 +180,7 @@ export class Session {
 
   /** @param {number} time ns */
   dropBefore(time) {
+    this.operators?.dropBefore(time);
     for (const runs of this.rows) runs.dropBefore(time);
     this.rows = this.rows.filter((runs) => runs.table.length);
   }

@@ -15,6 +15,8 @@ import { Store } from "./store.js";
  * @property {string | null} message
  * @property {string | null} fix
  * @property {boolean} can_control
+ * @property {boolean} [can_sample_stacks]
+ * @property {{state: "off" | "sampling", until_ns: number | null}} [stacks]
  * @property {{endpoint: string} | null} playground
  */
 
@@ -104,6 +106,11 @@ export class Source {
 
   async stop() {
     await this.#server.json("stop", {});
+  }
+
+  /** @param {number} seconds */
+  async sampleStacks(seconds) {
+    await this.#server.json("stacks", { duration_s: seconds });
   }
 
   /** The address of the .ispy file, for a link with `download`. Null if there is none. */

@@ -3,14 +3,17 @@
 import { Decoder } from "./format/decoder.js";
 import { chunksOfFile } from "./format/file.js";
 import { Model, modelKey } from "./model.js";
+import { Operators } from "./operators.js";
 import { listResources } from "./resources.js";
 import { Series } from "./series.js";
 import { Session } from "./session.js";
+import { Stacks } from "./stacks.js";
 import { NS_PER_MS, toNs, toSeconds } from "./time.js";
 import { Track } from "./track.js";
 
 /** @import { Consumer, ChunkTimes } from "./format/decoder.js" */
 /** @import { Definition, DeviceDefinition, RecordingDefinition } from "./format/definitions.js" */
+/** @import { OperatorBlock } from "./format/operators.js" */
 /** @import { SpanBlock } from "./format/spans.js" */
 /** @import { Resource } from "./resources.js" */
 /** @import { Unit } from "./series.js" */
@@ -29,7 +32,7 @@ import { Track } from "./track.js";
 
 /** @typedef {{kind: string, time: number, pid: number, value: number, text: string}} Note */
 
-/** Past either, the oldest quarter of the time is dropped. Together they take about 1 GB. */
+/** An operator or a stack sample counts as a span. Past either, the oldest quarter of the time is dropped. Together they take about 1 GB. */
 export const LIMITS = { spans: 8e6, samples: 24e6 };
 
 /**
@@ -61,6 +64,7 @@ export class Store {
   outgrewLimits = false;
   /** @type {Map<number, Track>} */
   tracks = new Map();
+  stacks = new Stacks();
 
   /** @type {Map<number, Session>} */
   #sessions = new Map();
@@ -193,7 +197,8 @@ export class Store {
   dropBefore(time) {
     const ns = toNs(time);
     this.start = Math.max(this.start, time);
-    this.#held = { spans: 0, samples: 0 };
+    this.stacks.dropBefore(ns);
+    this.#held = { spans: this.stacks.length, samples: 0 };
     for (const [id, track] of this.tracks) {
       track.dropBefore(ns);
       if ((track.retiredAt ?? Infinity) < ns) this.tracks.delete(id);
@@ -202,7 +207,7 @@ export class Store {
     for (const [id, session] of this.#sessions) {
       session.dropBefore(ns);
       if (session.end < time && !session.rows.length) this.#sessions.delete(id);
-      this.#held.spans += session.inferenceCount;
+      this.#held.spans += session.inferenceCount + (session.operators?.table.length ?? 0);
     }
     for (const [key, { end }] of this.#names) if (end < time) this.#names.delete(key);
     this.marks = this.marks.filter(({ end }) => end >= time);
@@ -228,6 +233,15 @@ export class Store {
           session?.addRunning(block, i);
           if (session) this.#running.add(session);
         }
+      },
+      operators: (block) => this.#takeOperators(block),
+      stackSamples: (block) => {
+        this.stacks.addNamed(block);
+        this.#held.spans += block.count;
+      },
+      cpuSamples: (block) => {
+        this.stacks.addAddresses(block, this.#decoder.origin);
+        this.#held.spans += block.count;
       },
       note: (note) => {
         this.notes.push({ ...note, time: toSeconds(note.time) });
@@ -281,6 +295,8 @@ export class Store {
       const session = this.#sessions.get(id) ?? new Session(definition, this.#chunkStart);
       this.#sessions.set(id, Object.assign(session, { definition, end: Infinity }));
       this.#models = null;
+    } else if (definition.type === "image") {
+      this.stacks.images.define(definition);
     } else if (definition.type === "device") {
       replaceOrAdd(this.devices, definition, "id");
     } else if (definition.type === "unavailable") {
@@ -293,11 +309,22 @@ export class Store {
   #retire(definition, time) {
     const end = toSeconds(time ?? this.#progress.end);
     this.tracks.get(definition.id)?.retire(time);
+    this.stacks.images.retire(definition.id);
     const session = this.#sessions.get(definition.id);
     if (session) session.end = end;
     if (definition.type !== "process" && definition.type !== "thread") return;
     const named = this.#names.get(nameKey(definition));
     if (named?.id === definition.id) named.end = end;
+  }
+
+  /** @param {OperatorBlock} block */
+  #takeOperators(block) {
+    let session;
+    for (let i = 0; i < block.count; i++) {
+      if (session?.id !== block.session[i]) session = this.#sessions.get(block.session[i]);
+      if (session) (session.operators ??= new Operators()).add(block, i);
+    }
+    this.#held.spans += block.count;
   }
 
   /** @param {SpanBlock} block */

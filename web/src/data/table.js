@@ -31,8 +31,16 @@ export class Table {
 
   /** @param {ArrayLike<number>} key one of the columns */
   sortBy(key) {
-    const order = Array.from({ length: this.length }, (_, i) => i).sort((a, b) => key[a] - key[b]);
-    for (const column of Object.values(this.columns)) column.set(order.map((i) => column[i]));
+    this.sortWith((a, b) => key[a] - key[b]);
+  }
+
+  /** @param {(a: number, b: number) => number} compare takes two rows' indexes */
+  sortWith(compare) {
+    const order = Array.from({ length: this.length }, (_, i) => i).sort(compare);
+    for (const column of Object.values(this.columns)) {
+      const old = column.slice(0, this.length);
+      for (let i = 0; i < order.length; i++) column[i] = old[order[i]];
+    }
   }
 
   /** @param {number} first @param {number} capacity */

@@ -6,6 +6,7 @@ import { listenForKeys } from "./keyboard.js";
 import { createInspector } from "./panels/inspector.js";
 import { createModels } from "./panels/models.js";
 import { createRecordingPanel } from "./panels/recording.js";
+import { createStacks } from "./panels/stacks.js";
 import { createTimeline } from "./timeline/timeline.js";
 import { createWelcome } from "./welcome.js";
 import { notice } from "./widgets.js";
@@ -14,7 +15,7 @@ import { notice } from "./widgets.js";
 /** @typedef {{element: HTMLElement, paint: () => void}} Panel */
 
 /** The panels under the timeline, from the top. @type {((app: App) => Panel)[]} */
-const PANELS = [createModels, createRecordingPanel];
+const PANELS = [createStacks, createModels, createRecordingPanel];
 
 /** Panels go through every inference, and figures that change at each frame cannot be read. */
 const AFTER_MOVE_MS = 150;

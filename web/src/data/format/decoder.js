@@ -17,8 +17,10 @@ import { readSpans, UNFINISHED } from "./spans.js";
 
 /** @import { Header } from "./chunk.js" */
 /** @import { Definition, DefinitionOf, TrackDefinition } from "./definitions.js" */
+/** @import { OperatorBlock } from "./operators.js" */
 /** @import { MarkRecord, NoteRecord } from "./records.js" */
 /** @import { SpanBlock } from "./spans.js" */
+/** @import { StackBlock, StackFrame } from "./stacks.js" */
 
 /**
  * `lostAt` is a time within the latest stretch that was lost, or -Infinity.
@@ -35,6 +37,9 @@ import { readSpans, UNFINISHED } from "./spans.js";
  *   count: number) => void} samples
  * @property {(block: SpanBlock) => void} spans
  * @property {(block: SpanBlock) => void} openSpans in flight until the next chunk
+ * @property {(block: OperatorBlock) => void} operators their sessions may have been retired
+ * @property {(block: StackBlock<StackFrame>) => void} stackSamples
+ * @property {(block: StackBlock<bigint>) => void} cpuSamples
  * @property {(note: NoteRecord) => void} note
  * @property {(mark: MarkRecord) => void} mark
  */

@@ -1,8 +1,10 @@
 // What each kind of record does. A new kind needs a reader here, and a method of the Consumer.
 
 import { readDefinition } from "./definitions.js";
+import { readOperators } from "./operators.js";
 import { readSamples } from "./samples.js";
 import { readSpans } from "./spans.js";
+import { readCpuSamples, readStackSamples } from "./stacks.js";
 
 /** @import { Cursor } from "./cursor.js" */
 /** @import { Decoder } from "./decoder.js" */
@@ -60,5 +62,8 @@ export const READERS = {
   4: (input, decoder) => decoder.consumer.note(readNote(input, decoder.origin)),
   5: (input, decoder) => decoder.retire(input.varint(), input.timeIfKnown(decoder.origin)),
   6: (input, decoder) => decoder.keepOpenSpans(input),
+  7: (input, decoder) => decoder.consumer.cpuSamples(readCpuSamples(input, decoder)),
   8: (input, decoder) => decoder.consumer.mark(readMark(input, decoder.origin)),
+  9: (input, decoder) => decoder.consumer.operators(readOperators(input, decoder)),
+  10: (input, decoder) => decoder.consumer.stackSamples(readStackSamples(input, decoder)),
 };

@@ -11,6 +11,7 @@ export const OUTCOMES = ["ok", "failed", "unfinished"];
 export const ATTRIBUTIONS = ["exact", "shared", "estimated", "none"];
 export const CALLS = ["sync", "async", "bound"];
 export const INFERENCE = 1;
+export const ASYNC = 1;
 export const OK = 0;
 export const UNFINISHED = 2;
 export const NO_ATTRIBUTION = 3;

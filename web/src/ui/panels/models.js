@@ -5,6 +5,7 @@ import { formatCount, formatCounted, formatMoment, formatMs, providerNames } fro
 import { spanKey } from "../spans.js";
 import { button, section, tiles } from "../widgets.js";
 import { histogram } from "./histogram.js";
+import { createOperatorRanking } from "./operators.js";
 
 /** @import { Model, ModelFigures, Span } from "../../data/index.js" */
 /** @import { App } from "../app.js" */
@@ -73,6 +74,7 @@ function createCard(app, { name, path, providers }) {
   );
   const [figures, chart] = [h("div"), h("div")];
   const slowest = createSlowestList(app);
+  const operators = createOperatorRanking();
   const body = h(
     "div",
     { class: "model-body" },
@@ -92,6 +94,7 @@ function createCard(app, { name, path, providers }) {
     head,
     figures,
     body,
+    operators.element,
   );
 
   /** @param {Model} model */
@@ -110,6 +113,7 @@ function createCard(app, { name, path, providers }) {
     body.hidden = !found.histogram.length;
     refill(chart, !body.hidden && histogram(found.histogram));
     slowest.paint(found.slowest);
+    operators.paint(app.store, model, from, to);
   }
   return { element, paint };
 }

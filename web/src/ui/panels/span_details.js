@@ -11,6 +11,7 @@ import {
   providerNames,
 } from "../format.js";
 import { facts, notice, rowName, section, table, tiles } from "../widgets.js";
+import { operatorsSection } from "./operators.js";
 import { busiestThreads, usageSection } from "./usage.js";
 
 /** @import { Mark, Span, Store } from "../../data/index.js" */
@@ -87,6 +88,7 @@ export function spanDetails(store, span) {
     ),
     outcomeNotice(span),
     isInference && inputsSection(span),
+    isInference && operatorsSection(span),
     threadsSection(store, span),
     usageSection("Meanwhile", store, { from: span.start, to: span.end }, ["io"]),
     facts(

@@ -9,6 +9,8 @@ import { followDrag } from "./drag.js";
 /** @import { Mark, Span } from "../../data/index.js" */
 /** @import { View } from "../view.js" */
 
+/** @typedef {{title: string, detail: string}} Tip */
+
 /** A wheel that is already scrolling the page goes on doing so as the tracks pass under it. */
 const SCROLL_LINGERS_MS = 400;
 const PIXELS_A_LINE = 33;
@@ -21,20 +23,29 @@ const isOverTime = (/** @type {Event} */ event) => isOver(event, ".track-body");
 const isOverDrawing = (/** @type {Event} */ event) =>
   isOverTime(event) && !isOver(event, ".missing, .heading");
 
+/** @param {Span | Mark} span @returns {Tip} */
+const tipOf = (span) => ({
+  title: `${spanTitle(span)} · ${formatDuration(span.end - span.start)}`,
+  detail: "session" in span ? span.error || span.inputs : span.name,
+});
+
 function createTooltip() {
   const element = document.body.appendChild(
     h("div", { class: "tooltip", role: "tooltip", hidden: true }),
   );
   /**
-   * @param {Span | Mark | null} span
+   * @param {Tip | null} tip
    * @param {MouseEvent} event
    */
-  return (span, { clientX, clientY }) => {
-    element.hidden = !span;
-    if (!span) return;
-    const detail = "session" in span ? span.error || span.inputs : span.name;
-    const title = h("strong", {}, `${spanTitle(span)} · ${formatDuration(span.end - span.start)}`);
-    fill(element, title, detail && h("div", { class: "muted" }, detail.slice(0, 200)));
+  return (tip, { clientX, clientY }) => {
+    element.hidden = !tip;
+    if (!tip) return;
+    const { title, detail } = tip;
+    fill(
+      element,
+      h("strong", {}, title),
+      detail && h("div", { class: "muted" }, detail.slice(0, 200)),
+    );
     element.style.left = `${Math.max(0, Math.min(clientX + 14, innerWidth - element.offsetWidth - 20))}px`;
     element.style.top = `${Math.min(clientY + 18, innerHeight - element.offsetHeight - 4)}px`;
   };
@@ -45,9 +56,10 @@ function createTooltip() {
  * @param {HTMLElement} ruler spans the width that stands for the view
  * @param {View} view
  * @param {(event: MouseEvent) => Span | Mark | null} spanUnder
+ * @param {(event: MouseEvent) => Tip | null} tipUnder for what is not a span
  * @returns {() => void} to call when the view has moved under a pointer that has not
  */
-export function listenToPointer(tracks, ruler, view, spanUnder) {
+export function listenToPointer(tracks, ruler, view, spanUnder, tipUnder) {
   const showTooltip = createTooltip();
   let scrolledAt = -Infinity;
   /** @type {MouseEvent | null} */
@@ -65,7 +77,8 @@ export function listenToPointer(tracks, ruler, view, spanUnder) {
   function track(event, isInside) {
     hover = isInside ? event : null;
     const span = isInside && !event.buttons ? spanUnder(event) : null;
-    showTooltip(span, event);
+    const tip = isInside && !event.buttons ? tipUnder(event) : null;
+    showTooltip(tip ?? (span && tipOf(span)), event);
     tracks.classList.toggle("pointing", span !== null);
     view.setCursor((cursor = isInside ? timeOf(event) : null));
   }

@@ -73,12 +73,15 @@ export function createTimeline(app) {
   let frame = new Frame(view, 1);
   let drawn = { store: app.store, key: "" };
 
-  const keepCursorUnderPointer = listenToPointer(surface, axis.body, view, (event) => {
-    const track = tracks.find(({ element }) =>
-      element.contains(/** @type {Node} */ (event.target)),
-    );
-    return track?.spanUnder?.(frame, event) ?? null;
-  });
+  const trackUnder = (/** @type {MouseEvent} */ { target }) =>
+    tracks.find(({ element }) => element.contains(/** @type {Node} */ (target)));
+  const keepCursorUnderPointer = listenToPointer(
+    surface,
+    axis.body,
+    view,
+    (event) => trackUnder(event)?.spanUnder?.(frame, event) ?? null,
+    (event) => trackUnder(event)?.tipUnder?.(frame, event) ?? null,
+  );
   new ResizeObserver(() => app.repaint()).observe(axis.body);
 
   function draw() {

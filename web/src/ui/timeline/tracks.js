@@ -3,6 +3,7 @@
 import { seriesColor } from "../colors.js";
 import { formatCount, providerNames } from "../format.js";
 import { LaneTrack } from "./lane_track.js";
+import { OperatorTrack } from "./operator_track.js";
 import { PlotTrack } from "./plot_track.js";
 import { HeadingTrack, MissingTrack } from "./text_tracks.js";
 
@@ -10,6 +11,7 @@ import { HeadingTrack, MissingTrack } from "./text_tracks.js";
 /** @import { App } from "../app.js" */
 /** @import { Range } from "../view.js" */
 /** @import { Frame } from "./canvas.js" */
+/** @import { Tip } from "./pointer.js" */
 
 /** What a legend shows: the value at a time, or the mean of a range. @typedef {number | Range} Reading */
 
@@ -20,6 +22,7 @@ import { HeadingTrack, MissingTrack } from "./text_tracks.js";
  * @property {(frame: Frame) => void} draw
  * @property {(reading: Reading) => void} [read]
  * @property {(frame: Frame, pointer: MouseEvent) => Span | Mark | null} [spanUnder]
+ * @property {(frame: Frame, pointer: MouseEvent) => Tip | null} [tipUnder] in place of the span's
  * @property {() => void} [destroy]
  */
 
@@ -174,7 +177,16 @@ export class TrackList {
       .toSorted((a, b) => lasting(b) - lasting(a))
       .filter((session, i) => i < this.#limit(title) || this.#pickedIn(session))
       .sort((a, b) => a.id - b.id);
-    return [heading, ...shown.map((session) => this.#lane(session))];
+    return [
+      heading,
+      ...shown.flatMap((session) => [this.#lane(session), ...this.#operators(session)]),
+    ];
+  }
+
+  /** @param {Session} session */
+  #operators(session) {
+    const { id, operators } = session;
+    return operators ? [entry(OperatorTrack, `operators ${id}`, { session, operators })] : [];
   }
 
   /** @param {Session} session */
