@@ -16,6 +16,7 @@ import live
 import operators
 import playground
 import sampling
+import stacks
 from common import Bench
 
 GROUPS = {
@@ -27,6 +28,7 @@ GROUPS = {
     "dashboard": dashboard.measure,
     "playground": playground.measure,
     "operators": operators.measure,
+    "stacks": stacks.measure,
 }
 
 

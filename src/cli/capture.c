@@ -134,8 +134,10 @@ static bool print_report(struct capture *capture, FILE *stream, struct error *er
         return true;
     }
     tell_of_missing_stacks(summary);
-    if (capture->report == CAPTURE_STACKS)
-        report_text_write(stream, summary, &style);
+    if (!hot_functions_ranking(&summary->hot, false) && !hot_functions_ranking(&summary->hot, true))
+        cli_say("No stacks were sampled. A thread gives samples only while it uses a CPU.");
+    else if (capture->report == CAPTURE_STACKS)
+        report_text_write_functions(stream, summary, &style);
     return true;
 }
 

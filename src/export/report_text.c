@@ -192,14 +192,27 @@ static void write_foot(struct page *page, const struct summary *summary)
     }
 }
 
-void report_text_write(FILE *stream, const struct summary *summary, const struct text_style *style)
+static struct page open_page(FILE *stream, const struct summary *summary,
+                             const struct text_style *style)
 {
-    struct page page = {
+    return (struct page){
         .stream = stream,
         .columns = (int)min_i64(max_i64(style->columns, FEWEST_COLUMNS), MOST_COLUMNS),
         .colour = style->colour,
         .duration_ns = summary->duration_ns,
     };
+}
+
+void report_text_write_functions(FILE *stream, const struct summary *summary,
+                                 const struct text_style *style)
+{
+    struct page page = open_page(stream, summary, style);
+    report_hot_functions(&page, &summary->hot);
+}
+
+void report_text_write(FILE *stream, const struct summary *summary, const struct text_style *style)
+{
+    struct page page = open_page(stream, summary, style);
     write_head(&page, summary);
     write_losses(&page, summary);
     report_models(&page, summary);

@@ -14,6 +14,9 @@ struct text_style {
 struct text_style text_style_of(FILE *stream);
 
 void report_text_write(FILE *stream, const struct summary *summary, const struct text_style *style);
+/* Only its part on stack samples. */
+void report_text_write_functions(FILE *stream, const struct summary *summary,
+                                 const struct text_style *style);
 
 /* One line of plain ASCII, most important first, for the caller to cut to its width. */
 void status_line_format(char *out, size_t capacity, const struct analysis_status *status);
