@@ -127,7 +127,13 @@ static void record_work(void)
     operate(encoder, "Conv", 100, 150);
     operate(encoder, "Add", 150, 160);
     operate(encoder, "If", 150, 200);
-    operate(encoder, "MatMul", 200, 300);
+    recorder_operator(recorder, &(struct operator_span){.session = encoder,
+                                                        .pid = PID,
+                                                        .tid = CALLER,
+                                                        .start_ns = AT(200) - 900,
+                                                        .end_ns = AT(300) + 900,
+                                                        .run_start_ns = AT(200),
+                                                        .type = "MatMul"});
     recorder_note(recorder, &(struct note){NOTE_TARGET_EXIT, AT(900), PID, 3, ""});
 }
 

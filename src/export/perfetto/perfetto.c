@@ -183,8 +183,11 @@ static bool on_operator(void *context, struct entry *session, const struct opera
     put_text(conversion, "node", span->node);
     put_text(conversion, "provider", span->provider);
     put_known(conversion, "session", span->session);
+    int64_t start_ns = span->start_ns;
+    if (span->run_start_ns > start_ns && span->run_start_ns - start_ns <= OPERATOR_ROUNDING_NS)
+        start_ns = span->run_start_ns;
     return add_slice(conversion, packets_task_track(&conversion->packets, span->pid, span->tid),
-                     ROLE_OPERATOR, span->start_ns, span->end_ns);
+                     ROLE_OPERATOR, start_ns, max_i64(start_ns, span->end_ns));
 }
 
 static bool on_mark(void *context, const struct mark *mark)

@@ -50,9 +50,14 @@ static int outermost_first(const void *left, const void *right)
     return (a->fields_at < b->fields_at) - (a->fields_at > b->fields_at);
 }
 
+static int64_t innermost_end(const struct lane *lane)
+{
+    return lane->ends.count ? lane->ends.items[lane->ends.count - 1] : INT64_MAX;
+}
+
 static void close_up_to(struct lane *lane, struct packets *packets, int64_t time_ns)
 {
-    while (lane->ends.count && lane->ends.items[lane->ends.count - 1] <= time_ns)
+    while (lane->ends.count && innermost_end(lane) <= time_ns)
         packets_event(packets, lane->track, TYPE_END, lane->ends.items[--lane->ends.count], NULL,
                       0);
 }
@@ -61,6 +66,7 @@ static void close_up_to(struct lane *lane, struct packets *packets, int64_t time
 static struct lane *find_lane(struct lanes *lanes, struct packets *packets,
                               const struct slice *slice)
 {
+    int64_t slack_ns = slice->role == ROLE_OPERATOR ? OPERATOR_ROUNDING_NS : 0;
     for (size_t i = 0; i < LANES_MAX; i++) {
         struct lane *lane = &lanes->items[i];
         if (i == lanes->count) {
@@ -70,7 +76,7 @@ static struct lane *find_lane(struct lanes *lanes, struct packets *packets,
         }
         close_up_to(lane, packets, slice->start_ns);
         if (!lane->ends.count ||
-            (slice->role != ROLE_ALONE && slice->end_ns <= lane->ends.items[lane->ends.count - 1]))
+            (slice->role != ROLE_ALONE && slice->end_ns - slack_ns <= innermost_end(lane)))
             return lane;
     }
     return NULL;
@@ -97,7 +103,10 @@ void slices_write(struct slices *slices, struct packets *packets)
         struct lane *lane = is_instant ? NULL : find_lane(&lanes, packets, slice);
         packets_event(packets, lane ? lane->track : slice->track, lane ? TYPE_BEGIN : TYPE_INSTANT,
                       slice->start_ns, slices->fields.bytes + slice->fields_at, slice->fields_size);
-        packets->out_of_memory |= lane && !ARRAY_PUSH(lane->ends, slice->end_ns);
+        if (lane) {
+            int64_t end_ns = min_i64(slice->end_ns, innermost_end(lane));
+            packets->out_of_memory |= !ARRAY_PUSH(lane->ends, end_ns);
+        }
     }
     close_all(&lanes, packets);
     for (size_t i = 0; i < LANES_MAX; i++)

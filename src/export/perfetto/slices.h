@@ -5,6 +5,8 @@
 #include "export/perfetto/packets.h"
 
 #define SLICES_MAX_BYTES ((size_t)512 << 20)
+/* A profile's times are cut to microseconds, so an operator may stick out of its run by this. */
+#define OPERATOR_ROUNDING_NS (2 * NS_PER_US)
 
 /* Where two have the same start and end, the earlier role holds the later. */
 enum slice_role {
