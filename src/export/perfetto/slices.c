@@ -42,10 +42,10 @@ static int outermost_first(const void *left, const void *right)
         return a->track < b->track ? -1 : 1;
     if (a->start_ns != b->start_ns)
         return a->start_ns < b->start_ns ? -1 : 1;
-    if (a->end_ns != b->end_ns)
-        return a->end_ns > b->end_ns ? -1 : 1;
     if (a->role != b->role)
         return a->role < b->role ? -1 : 1;
+    if (a->end_ns != b->end_ns)
+        return a->end_ns > b->end_ns ? -1 : 1;
     /* What holds another ends after it, and so is recorded after it. */
     return (a->fields_at < b->fields_at) - (a->fields_at > b->fields_at);
 }

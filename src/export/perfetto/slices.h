@@ -8,7 +8,7 @@
 /* A profile's times are cut to microseconds, so an operator may stick out of its run by this. */
 #define OPERATOR_ROUNDING_NS (2 * NS_PER_US)
 
-/* Where two have the same start and end, the earlier role holds the later. */
+/* Where two have the same start, the earlier role holds the later. */
 enum slice_role {
     ROLE_ALONE, /* it is never inside another: they only overlap */
     ROLE_CALL,
