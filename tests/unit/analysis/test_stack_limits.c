@@ -10,8 +10,8 @@ static uint32_t number_of(struct function_table *table, const char *name)
 {
     const struct stack_frame frame = {.function = name};
     struct numbered_stack stack;
-    assert_true(function_table_take(table, &(struct stack_sample){.frames = &frame, .frame_count = 1},
-                                    &stack));
+    assert_true(function_table_take(
+        table, &(struct stack_sample){.frames = &frame, .frame_count = 1}, &stack));
     return stack.functions[0];
 }
 
