@@ -9,7 +9,7 @@
 #define TENTH_NS 20000000
 #define STEPS 200000
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline))
 
 static volatile uint64_t sink;
 static long blocks;

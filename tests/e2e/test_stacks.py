@@ -1,6 +1,7 @@
 """Native stacks on Linux: `run --stacks`, `inferspy stacks`, and the server's route."""
 
 import json
+import platform
 import re
 import shutil
 import signal
@@ -106,6 +107,14 @@ def test_a_stripped_function_of_a_loaded_library_is_its_module_and_start(shapes,
         at = sample["functions"].index("exported")
         assert sample["functions"][at - 1] == "main"
         assert sample["modules"][at - 1 : at + 2] == ["shapes", "libplugin.so", "libplugin.so"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel is x86-64 assembly")
+def test_assembly_with_no_unwind_entry_gets_its_callers(shapes):
+    samples = [sample for sample in under(shapes, "bare_kernel") if sample["name"] == "bare_kernel"]
+    assert {tuple(sample["functions"][-3:]) for sample in samples} == {
+        ("main", "calls_bare_kernel", "bare_kernel")
+    }
 
 
 def test_a_signal_handler_is_unwound_to_what_it_interrupted(shapes):

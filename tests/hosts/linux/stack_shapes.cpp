@@ -87,6 +87,28 @@ APART void under_big_frame()
     burn();
 }
 
+// Like ONNX Runtime's kernels, it has no unwind entry and uses the frame pointer for its own ends.
+void bare_kernel(long turns);
+#ifdef __x86_64__
+asm(".pushsection .text; .type bare_kernel, @function\n"
+    "bare_kernel: push %rbp; push %rbx; mov %rdi, %rbp\n"
+    "1: dec %rbp; jnz 1b; pop %rbx; pop %rbp; ret\n"
+    ".popsection");
+
+APART void calls_bare_kernel(int size)
+{
+    // This makes its own frame depend on the frame pointer.
+    *static_cast<volatile char *>(__builtin_alloca(size)) = 0;
+    void (*volatile kernel)(long) = bare_kernel;
+    for (long end = cpu_ms() + 80; cpu_ms() < end;)
+        kernel(1000000);
+}
+#else
+void calls_bare_kernel(int)
+{
+}
+#endif
+
 APART void until_input_ends()
 {
     for (pollfd input = {0, POLLIN, 0}; poll(&input, 1, 0) == 0;)
@@ -106,6 +128,7 @@ int main(int count, char **arguments)
     }
     shapes::Worker<int>().run(count, arguments[0]);
     like_rust();
+    calls_bare_kernel(count);
     std::thread(in_thread).join();
     if (fork() == 0) {
         in_child();

@@ -10,6 +10,7 @@
 #include "sources/stacks/linux/libdw_api.h"
 
 #define RED_ZONE_BYTES 128
+#define BARE_FRAME_BYTES 2048
 /* No frame is this large, so an address further up is not on the stack. */
 #define FARTHEST_FRAME_BYTES ((uint64_t)8 << 20)
 
@@ -43,6 +44,8 @@ struct address_space *address_space_create(int32_t pid, struct map *binaries)
 
 static void end_session(struct address_space *space)
 {
+    if (!space->session)
+        return;
     libdw.dwfl_end(space->session);
     space->session = NULL;
     for (size_t i = 0; i < space->mappings.count; i++)
@@ -104,7 +107,7 @@ void address_space_map(struct address_space *space, const struct code_region *re
     size_t at = first_ending_after(space, added.start);
     while (at < space->mappings.count && space->mappings.items[at].start < added.end) {
         struct mapping *old = &space->mappings.items[at];
-        if (old->binary == added.binary && old->bias == added.bias) {
+        if (added.binary && old->binary == added.binary && old->bias == added.bias) {
             /* Only a part's protection changed, as when code is patched. */
             added.start = old->start < added.start ? old->start : added.start;
             added.end = old->end > added.end ? old->end : added.end;
@@ -117,8 +120,7 @@ void address_space_map(struct address_space *space, const struct code_region *re
         return;
     insert(space, at, added);
     /* An unloaded library may still be in the session, and span this place with its data. */
-    if (space->session)
-        end_session(space);
+    end_session(space);
 }
 
 /* Takes "start-end rwxp offset major:minor inode path". False unless it is executable. */
@@ -281,18 +283,99 @@ static int take_frame(Dwfl_Frame *frame, void *context)
     return DWARF_CB_OK;
 }
 
-size_t address_space_unwind(struct address_space *space, const struct thread_capture *capture,
-                            struct stack_frame *frames, size_t capacity)
+/* Replaces the frames from `first` on, and returns the count of all. */
+static size_t unwind_from(struct address_space *space, const struct thread_capture *capture,
+                          size_t first)
 {
     space->capture = capture;
-    space->frames = frames;
-    space->capacity = capacity;
-    space->count = 0;
+    space->count = first;
     space->is_truncated = false;
     if (space->session || begin_session(space))
         libdw.dwfl_getthread_frames(space->session, space->pid, take_frame, space);
-    if (!space->count)
+    space->capture = NULL;
+    return space->count;
+}
+
+static const struct elf_code *code_of(const struct mapping *mapping)
+{
+    return mapping && mapping->is_readable ? binary_code(mapping->binary) : NULL;
+}
+
+static bool is_bare_x86_code(const struct address_space *space, uint64_t address)
+{
+    const struct mapping *mapping = mapping_at(space, address);
+    const struct elf_code *code = code_of(mapping);
+    struct elf_function function;
+    return code && code->machine == ELF_X86_64 &&
+           !elf_function_at(code, address - mapping->bias, &function);
+}
+
+/* True if the bytes before `end`, of which there are `size`, can be a call instruction. */
+static bool ends_in_x86_call(const uint8_t *end, size_t size)
+{
+    if (size >= 5 && end[-5] == 0xe8)
+        return true;
+    /* An indirect one is FF /2, whose operand byte says how long it is. */
+    for (size_t length = 2; length <= 7 && length <= size; length++) {
+        const uint8_t *call = end - length;
+        unsigned mode = call[1] >> 6, base = call[1] & 7;
+        size_t offset = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+        if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 &&
+            length == 2 + (size_t)(mode != 3 && base == 4) + offset)
+            return true;
+    }
+    return false;
+}
+
+static bool is_return_address(const struct address_space *space, uint64_t address)
+{
+    const struct mapping *mapping = mapping_at(space, address);
+    const struct elf_code *code = code_of(mapping);
+    struct elf_function caller;
+    if (!code || !elf_function_at(code, address - mapping->bias - 1, &caller))
+        return false;
+    size_t before = address - mapping->bias - caller.code.address;
+    return ends_in_x86_call(caller.code.bytes + before, before);
+}
+
+/* ONNX Runtime's hottest kernels are assembly with no unwind entries. They keep little on the
+ * stack, so the nearest word that points just past a call is taken as the way back. */
+static bool unwind_bare_code(struct address_space *space, const struct thread_capture *capture)
+{
+    const size_t word = sizeof(uint64_t);
+    for (size_t at = 0; at < BARE_FRAME_BYTES && at + word <= capture->stack_size; at += word) {
+        uint64_t address = elf_u64(capture->stack + at);
+        if (!is_return_address(space, address))
+            continue;
+        struct thread_capture caller = *capture;
+        caller.registers[REGISTER_PC] = address - 1;
+        caller.registers[REGISTER_STACK] += at + word;
+        caller.stack += at + word;
+        caller.stack_size -= at + word;
+        space->count = 0;
         add_frame(space, capture->registers[REGISTER_PC]);
+        /* The caller's frame pointer is either untouched, or was pushed first. */
+        size_t untouched = unwind_from(space, &caller, 1);
+        struct thread_capture restored = caller;
+        if (at) {
+            restored.registers[REGISTER_FRAME] = elf_u64(capture->stack + at - word);
+            if (unwind_from(space, &restored, 1) < untouched)
+                unwind_from(space, &caller, 1);
+        }
+        return true;
+    }
+    return false;
+}
+
+size_t address_space_unwind(struct address_space *space, const struct thread_capture *capture,
+                            struct stack_frame *frames, size_t capacity)
+{
+    uint64_t address = capture->registers[REGISTER_PC];
+    space->frames = frames;
+    space->capacity = capacity;
+    if (!(is_bare_x86_code(space, address) && unwind_bare_code(space, capture)) &&
+        !unwind_from(space, capture, 0))
+        add_frame(space, address);
     if (space->is_truncated)
         frames[space->count++] = (struct stack_frame){.function = "[truncated]"};
     return space->count;

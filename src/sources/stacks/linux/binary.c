@@ -131,9 +131,19 @@ bool binary_bias(const struct binary *binary, const struct code_region *region, 
     return false;
 }
 
-const char *binary_function(struct binary *binary, uint64_t address)
+static bool has_names(struct binary *binary)
 {
     if (!binary->names)
         binary->names = binary_names_read(binary->name, binary->descriptor);
-    return binary->names ? binary_names_find(binary->names, address) : binary->name;
+    return binary->names != NULL;
+}
+
+const struct elf_code *binary_code(struct binary *binary)
+{
+    return has_names(binary) ? binary_names_code(binary->names) : NULL;
+}
+
+const char *binary_function(struct binary *binary, uint64_t address)
+{
+    return has_names(binary) ? binary_names_find(binary->names, address) : binary->name;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "formats/elf_code.h"
 
 /* Executable memory, as /proc/PID/maps and perf describe it. */
 struct code_region {
@@ -28,5 +29,7 @@ void binaries_sweep(struct map *binaries);
 
 /* How far above its linked addresses the region's code lies. False if the file does not say. */
 bool binary_bias(const struct binary *binary, const struct code_region *region, uint64_t *bias);
+/* What its unwind index covers. NULL if it has none. */
+const struct elf_code *binary_code(struct binary *binary);
 /* The function at a linked address. The text lives as long as the binary. */
 const char *binary_function(struct binary *binary, uint64_t address);

@@ -157,17 +157,48 @@ static char *readable_name(const char *symbol)
     return demangled;
 }
 
+const struct elf_code *binary_names_code(const struct binary_names *names)
+{
+    return names->has_unwind_index ? &names->code : NULL;
+}
+
+/* Where the function starts; or, for assembly with no unwind entry, its whole stretch of code. */
+static bool find_start(const struct elf_code *code, uint64_t address, uint64_t *start)
+{
+    size_t low = 0, high = code->function_count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (elf_function_start(code, middle) <= address)
+            low = middle;
+        else
+            high = middle;
+    }
+    struct elf_function function;
+    *start = elf_function_start(code, low);
+    if (address < *start || !elf_function_at(code, *start, &function))
+        return false;
+    if (!elf_span_holds(function.code, address))
+        *start += function.code.size;
+    return true;
+}
+
+/* A Python module's long tag would push the start out of sight. */
+static int stem_length(const char *module)
+{
+    const char *tag = strstr(module, ".cpython-");
+    return (int)(tag ? (size_t)(tag - module) : strlen(module));
+}
+
 const char *binary_names_find(struct binary_names *names, uint64_t address)
 {
     const struct symbol *symbol = symbol_before(names, address);
     uint64_t start;
-    struct elf_function function;
     if (symbol && address - symbol->start < symbol->size)
         start = symbol->start;
-    else if (names->has_unwind_index && elf_function_at(&names->code, address, &function))
-        start = function.code.address;
-    else
+    else if (!names->has_unwind_index || !find_start(&names->code, address, &start))
         return names->module;
+    else if (symbol && symbol->start > start && !symbol->size)
+        start = symbol->start;
 
     char *name = map_get(&names->shown, start);
     if (name)
@@ -175,7 +206,8 @@ const char *binary_names_find(struct binary_names *names, uint64_t address)
     /* Assembly often leaves its symbols' sizes out. */
     if (symbol && symbol->start == start)
         name = readable_name(symbol->name);
-    else if (asprintf(&name, "%s+0x%" PRIx64, names->module, start) < 0)
+    else if (asprintf(&name, "%.*s+0x%" PRIx64, stem_length(names->module), names->module, start) <
+             0)
         name = NULL;
     if (name && map_put(&names->shown, start, name))
         return name;
