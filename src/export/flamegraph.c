@@ -1,4 +1,5 @@
-/* A flame graph as one SVG file. It reads well as an image; its script adds zoom and search. */
+/* A flame graph as one SVG file, whose script adds zoom and search. Its root is at the top, since a
+ * few deep stacks would otherwise push the wide frames off the screen. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,8 +8,8 @@
 #include "export/units.h"
 
 #define ROW_PIXELS 18
-#define HEAD_PIXELS 44
-#define FOOT_PIXELS 30
+#define HEAD_PIXELS 62
+#define FOOT_PIXELS 12
 /* A browser slows down with too many boxes. */
 #define NARROWEST_SHARE 1e-4
 
@@ -55,8 +56,7 @@ static void write_colour(FILE *stream, const struct stack_function *function)
     fprintf(stream, "hsl(%u,75%%,%u%%)", first_hues[function->kind] + hash % 40, 64 + hash % 13);
 }
 
-static void write_frame(FILE *stream, const struct flame *flame, const struct flame_frame *frame,
-                        uint32_t deepest)
+static void write_frame(FILE *stream, const struct flame *flame, const struct flame_frame *frame)
 {
     const struct stack_function *function = &frame->function;
     const char *origin = *function->file ? function->file : function->module;
@@ -64,8 +64,8 @@ static void write_frame(FILE *stream, const struct flame *flame, const struct fl
     fprintf(stream,
             "<svg x=\"%.4f%%\" y=\"%" PRIu32 "\" width=\"%.4f%%\" height=\"%d\" "
             "data-depth=\"%" PRIu32 "\" data-start=\"%.12f\" data-size=\"%.12f\"><title>",
-            100 * start, (deepest - frame->depth) * ROW_PIXELS, 100 * size, ROW_PIXELS,
-            frame->depth, start, size);
+            100 * start, frame->depth * ROW_PIXELS, 100 * size, ROW_PIXELS, frame->depth, start,
+            size);
     write_text(stream, function->name);
     if (*origin) {
         fputs(" in ", stream);
@@ -130,13 +130,13 @@ void flamegraph_write(FILE *stream, const struct flame *flame, const char *title
     fprintf(stream,
             "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%" PRIu32 "\">\n",
             HEAD_PIXELS, rows_height);
-    write_frame(stream, flame, &all, deepest);
+    write_frame(stream, flame, &all);
     for (size_t i = 0; i < flame->frames.count; i++) {
         if (is_drawn(flame, &flame->frames.items[i]))
-            write_frame(stream, flame, &flame->frames.items[i], deepest);
+            write_frame(stream, flame, &flame->frames.items[i]);
     }
     fprintf(stream,
-            "</svg>\n<text id=\"details\" x=\"1%%\" y=\"%" PRIu32 "\"/>\n"
+            "</svg>\n<text id=\"details\" x=\"1%%\" y=\"%d\"/>\n"
             "<script><![CDATA[\n%s]]></script>\n</svg>\n",
-            HEAD_PIXELS + rows_height + FOOT_PIXELS - 10, (const char *)flamegraph_script);
+            HEAD_PIXELS - 10, (const char *)flamegraph_script);
 }

@@ -1,6 +1,7 @@
 #include "export/report_functions.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "export/units.h"
@@ -26,6 +27,15 @@ static void write_row(struct page *page, enum tone tone, const char *self, const
     page_end_line(page);
 }
 
+/* A stripped function's name starts with its module, which would crowd out its offset. */
+static const char *short_name(const struct stack_function *function)
+{
+    if (!text_starts_with(function->name, function->module))
+        return function->name;
+    const char *rest = function->name + strlen(function->module);
+    return text_starts_with(rest, "+0x") ? rest : function->name;
+}
+
 static void write_ranking(struct page *page, const struct hot_functions *hot, bool python)
 {
     const struct function_ranking *ranking = hot_functions_ranking(hot, python);
@@ -40,7 +50,7 @@ static void write_ranking(struct page *page, const struct hot_functions *hot, bo
         const struct function_time *time = &ranking->functions.items[i];
         struct stack_function function = function_table_get(&hot->table, time->function);
         write_row(page, TONE_PLAIN, format_percent(percent_of(ranking, time->self_ns)).text,
-                  format_percent(percent_of(ranking, time->total_ns)).text, function.name,
+                  format_percent(percent_of(ranking, time->total_ns)).text, short_name(&function),
                   *function.file ? text_file_name(function.file) : function.module);
     }
 }

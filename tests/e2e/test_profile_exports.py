@@ -123,6 +123,8 @@ def test_addresses_are_named_by_the_image_that_was_loaded_then(folder):
     }
     [hottest] = read_report(recording)["stacks"]["native"]["functions"]
     assert (hottest["function"], hottest["kind"]) == ("ntoskrnl.exe+0x20", "kernel")
+    lines = [line.split() for line in inferspy("report", recording).stdout.splitlines()]
+    assert ["100%", "100%", "+0x20", "ntoskrnl.exe"] in lines
 
 
 def test_the_report_ranks_functions(made_up):
@@ -268,7 +270,7 @@ def test_the_flame_graph_zooms_and_searches(made_up, visit):
     expect(frame("main")).to_be_visible()
 
     frame("main").click()
-    for key in ["Escape", "ArrowUp", "ArrowRight", "Enter"]:
+    for key in ["Escape", "ArrowDown", "ArrowRight", "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#details")).to_contain_text("read in kernel")
     expect(frame("Run")).to_be_hidden()

@@ -73,7 +73,7 @@
       return level[level.indexOf(focused) + (key === "ArrowLeft" ? -1 : 1)];
     }
     if (key !== "ArrowUp" && key !== "ArrowDown") return undefined;
-    const joined = row(key === "ArrowUp" ? 1 : -1).filter((frame) => overlap(frame, focused));
+    const joined = row(key === "ArrowDown" ? 1 : -1).filter((frame) => overlap(frame, focused));
     return joined.sort((a, b) => b.size - a.size)[0];
   }
 
