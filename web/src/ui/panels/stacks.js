@@ -113,7 +113,7 @@ export function createStacks(app) {
   const language = createChoice("Language", { native: "Native", python: "Python" }, paint);
   const place = createChoice(
     "Inferences",
-    { anywhere: "All", inside: "Inside inferences", outside: "Outside" },
+    { anywhere: "Any time", inside: "Inside inferences", outside: "Outside" },
     paint,
   );
   const session = createSessionChoice(paint);
