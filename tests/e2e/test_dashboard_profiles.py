@@ -19,7 +19,6 @@ from harness import (
     execute,
     inferspy,
     need_program,
-
     read_report,
     wait_until,
 )
@@ -42,7 +41,9 @@ def check_stacks(path, filters):
     for wanted, page in zip(filters, on_the_page(path, filters), strict=True):
         flags = flags_of({"frames": "native", **wanted})
         folded, drawn = Counter(), Counter()
-        for line in inferspy("export", path, "--format=folded", *flags, check=True).stdout.splitlines():
+        for line in inferspy(
+            "export", path, "--format=folded", *flags, check=True
+        ).stdout.splitlines():
             stack, count = line.rsplit(" ", 1)
             folded[stack] += int(count)
         for stack, count in page["stacks"]:
@@ -56,8 +57,13 @@ def check_operators(path, name, wanted):
     (model,) = [m for m in read_report(path, *flags_of(wanted))["models"] if m["model"] == name]
     assert ranking["runs"] == model["profile"]["inferences"] > 0
     for ours, theirs in [("types", "operators"), ("nodes", "nodes")]:
-        assert {(o["name"], o["type"], o["provider"]): (o["calls"], o["ms"]) for o in ranking[ours]} == {
-            (o.get("node", ""), o["type"], o["provider"]): (o["calls"], approx(o["self_ms"], abs=1e-3))
+        assert {
+            (o["name"], o["type"], o["provider"]): (o["calls"], o["ms"]) for o in ranking[ours]
+        } == {
+            (o.get("node", ""), o["type"], o["provider"]): (
+                o["calls"],
+                approx(o["self_ms"], abs=1e-3),
+            )
             for o in model[theirs]
         }
     return page
@@ -147,9 +153,13 @@ def test_the_flame_graph_is_filtered_searched_and_walked(ui):
     expect(frames).to_have_text(["All", "py_logger", "py_main", "py_prepare"])
 
 
-def test_a_live_run_shows_its_operators_and_samples_stacks_at_a_press(visit, serve, models, tmp_path):
+def test_a_live_run_shows_its_operators_and_samples_stacks_at_a_press(
+    visit, serve, models, tmp_path
+):
     path = tmp_path / "live.ispy"
-    server = serve("run", "--serve", "--operators=3", "-o", path, "--", NEW_ORT.python, PYTHON_PUPPET)
+    server = serve(
+        "run", "--serve", "--operators=3", "-o", path, "--", NEW_ORT.python, PYTHON_PUPPET
+    )
     program, ui = Puppet(server.process), Profiling(visit(server.url))
     ui.button("All").click()
     program.do(f"create {models / 'dense.onnx'}", "run 4")
@@ -183,4 +193,4 @@ def test_a_live_run_shows_its_operators_and_samples_stacks_at_a_press(visit, ser
         sum(count for _, count in one["stacks"])
         for one in on_the_page(path, [{}, {"place": "inside"}, {"place": "outside"}])
     )
-    assert inside > 0 and inside + outside == everything
+    assert inside + outside == everything > 0

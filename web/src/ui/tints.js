@@ -3,12 +3,15 @@
 import { h } from "./dom.js";
 
 const GOLDEN_ANGLE = 137.508;
+const NAMES_KEPT = 4096;
+
+/** In order of first use, which keeps hues further apart than a hash would. @type {Map<string, number>} */
+const places = new Map();
 
 /** @param {string} name */
 export function hueOf(name) {
-  let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = (31 * hash + name.charCodeAt(i)) % 9973;
-  return Math.round(hash * GOLDEN_ANGLE) % 360;
+  if (!places.has(name) && places.size < NAMES_KEPT) places.set(name, places.size);
+  return Math.round((places.get(name) ?? name.length) * GOLDEN_ANGLE + 210) % 360;
 }
 
 /** @param {string} name */

@@ -36,7 +36,7 @@ export function iconButton(name, label, onclick) {
  * @param {string} text
  */
 export function sentence(text) {
-  const capitalised = text.replace(/^(?!inferspy)[a-z](?=[a-z]*( |$))/, (letter) =>
+  const capitalised = text.replace(/^(?!inferspy|pip )[a-z](?=[a-z]*( |$))/, (letter) =>
     letter.toUpperCase(),
   );
   return /[.!?…]$/.test(text) ? capitalised : `${capitalised}.`;

@@ -15,6 +15,12 @@ const MAX_BOXES = 4000;
 /** @param {StackFrame} frame */
 export const placeOf = ({ file, module }) => file || module;
 
+/** A stripped frame's offset would be cut off behind a long file name. @param {StackFrame} frame */
+export const shortNameOf = ({ name, module }) =>
+  module && name.startsWith(`${module}+0x`)
+    ? module.replace(/\.(cp|pypy)[^.]*\.(so|pyd)$/, "") + name.slice(module.length)
+    : name;
+
 /** The zoomed call fills the width, below its callers. @param {Call} top */
 export function layOut(top) {
   /** @type {Call[]} */
@@ -88,7 +94,7 @@ export function createFlameGraph(onShown) {
   /** @param {HTMLElement} element @param {Box} box @param {number} topDepth */
   function paintBox(element, { call, depth, left, width }, topDepth) {
     const { frame } = call;
-    setText(element, frame.name);
+    setText(element, shortNameOf(frame));
     element.title = frame.name;
     element.ariaLabel = `${frame.name}, ${figuresOf(call)}`;
     element.ariaLevel = `${depth + 1}`;

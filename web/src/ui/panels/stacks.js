@@ -6,7 +6,7 @@ import { formatCounted, formatMs, formatPercent } from "../format.js";
 import { spanTitle } from "../spans.js";
 import { tintedSwatch } from "../tints.js";
 import { notice, rowName, table } from "../widgets.js";
-import { createFlameGraph, placeOf } from "./flame_graph.js";
+import { createFlameGraph, placeOf, shortNameOf } from "./flame_graph.js";
 import { createStackButton } from "./stack_button.js";
 
 /** @import { Call, Session, StackFrame } from "../../data/index.js" */
@@ -85,7 +85,7 @@ function hottestTable(top) {
   const rows = hottestFunctions(top)
     .slice(0, HOTTEST_SHOWN)
     .map(({ frame, selfMs, ms }) => [
-      rowName(frame.name, tintedSwatch(placeOf(frame))),
+      rowName(shortNameOf(frame), tintedSwatch(placeOf(frame))),
       h(
         "div",
         { class: "clipped muted", title: placeOf(frame) },
