@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, output_of, spread, words
+from common import INFERSPY, WORKLOADS, Bench, Row, output_of, spread, words
 
 SPLIT_S = 4
 GAPS_S = 1.5
@@ -41,7 +41,7 @@ def samplers(bench: Bench) -> dict[str, list[str]]:
     if perf := shutil.which("perf"):
         options = ["-q", "-N", "-B", "-e", "cpu-clock", "-F", 100, "--call-graph", "dwarf"]
         found["perf record"] = words(perf, "record", *options, "-o", bench.folder / "perf.data")
-    folders = [Path(sys.executable).parent, *ROOT.glob(".deps/*/bin"), os.environ["PATH"]]
+    folders = [Path(sys.executable).parent, os.environ["PATH"]]
     if py_spy := shutil.which("py-spy", path=os.pathsep.join(map(str, folders))):
         record = words(py_spy, "record", "-r", 100, "-f", "raw", "-o", bench.folder / "py-spy.txt")
         found["py-spy --native"] = [*record, "--native", "--"]

@@ -192,18 +192,17 @@ static int stem_length(const char *module)
 const char *binary_names_find(struct binary_names *names, uint64_t address)
 {
     const struct symbol *symbol = symbol_before(names, address);
-    uint64_t start;
-    if (symbol && address - symbol->start < symbol->size)
-        start = symbol->start;
-    else if (!names->has_unwind_index || !find_start(&names->code, address, &start))
+    uint64_t start = 0;
+    bool is_in_symbol = symbol && address - symbol->start < symbol->size;
+    if (!is_in_symbol && !(names->has_unwind_index && find_start(&names->code, address, &start)))
         return names->module;
-    else if (symbol && symbol->start > start && !symbol->size)
+    /* Assembly often leaves its symbols' sizes out. */
+    if (is_in_symbol || (symbol && !symbol->size && symbol->start > start))
         start = symbol->start;
 
     char *name = map_get(&names->shown, start);
     if (name)
         return name;
-    /* Assembly often leaves its symbols' sizes out. */
     if (symbol && symbol->start == start)
         name = readable_name(symbol->name);
     else if (asprintf(&name, "%.*s+0x%" PRIx64, stem_length(names->module), names->module, start) <
