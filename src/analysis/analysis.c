@@ -549,6 +549,7 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
     if (summary->providers.count)
         qsort((void *)summary->providers.items, summary->providers.count,
               sizeof(struct definition *), compare_providers);
+    findings_draw(&summary->findings, summary);
     return summary;
 }
 

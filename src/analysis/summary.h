@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/findings.h"
 #include "analysis/hot_functions.h"
 #include "analysis/models.h"
 #include "analysis/tasks.h"
@@ -47,6 +48,8 @@ struct summary {
     definition_list providers; /* of that trace, busiest first */
     ARRAY(struct drop) drops;
     double dropped;
+
+    struct findings findings;
 };
 
 /* True if it was made by `inferspy import`. */

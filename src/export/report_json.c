@@ -6,6 +6,7 @@
 #include "analysis/summary.h"
 #include "export/devices_json.h"
 #include "export/operators_json.h"
+#include "export/report_findings.h"
 #include "export/report_functions.h"
 #include "timeline/schema.h"
 
@@ -44,12 +45,6 @@ static void put_flag(struct json *json, const char *key, int64_t flag)
         json_null(json, key);
     else
         json_bool(json, key, flag != 0);
-}
-
-static void put_empty_list(struct json *json, const char *key)
-{
-    json_begin_array(json, key);
-    json_end_array(json);
 }
 
 static void put_gauge(struct json *json, const char *key, const struct measure *measure)
@@ -479,7 +474,7 @@ static bool put_report(struct json *json, const struct summary *summary)
 
     devices_json_write(json, summary);
     hot_functions_json_write(json, &summary->hot);
-    put_empty_list(json, "findings");
+    findings_json_write(json, &summary->findings);
     put_trace(json, summary);
     put_quality(json, summary);
     json_end_object(json);

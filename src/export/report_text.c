@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "export/report_findings.h"
 #include "export/report_functions.h"
 #include "export/report_sections.h"
 #include "export/units.h"
@@ -215,6 +216,7 @@ void report_text_write(FILE *stream, const struct summary *summary, const struct
     struct page page = open_page(stream, summary, style);
     write_head(&page, summary);
     write_losses(&page, summary);
+    report_findings(&page, &summary->findings);
     report_models(&page, summary);
     report_hot_functions(&page, &summary->hot);
     report_devices(&page, summary);
