@@ -1,13 +1,12 @@
 /*
- * For a stack sampler: spends 70% of its work in one function and 30% in another, while a second
- * thread sleeps. "stack_split ROUNDS events" writes ETW events in that ratio instead, at each of
- * which the ETW stand-in takes a sample.
+ * For a stack sampler: spends 70% of its work in one function and 30% in another, until its input
+ * closes. With an argument it writes 1000 ETW events in that ratio instead, at each of which the
+ * ETW stand-in takes a sample.
  */
 #include <windows.h>
 
 #include <evntprov.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define KEPT __attribute__((noipa))
 
@@ -36,12 +35,6 @@ static KEPT void thirty(void)
     sink++;
 }
 
-static DWORD WINAPI asleep(void *argument)
-{
-    Sleep(INFINITE);
-    return argument != NULL;
-}
-
 /* Exported, so that a stripped build has one name, to which no other function may fall. */
 __declspec(dllexport) KEPT void rounds(int count)
 {
@@ -51,14 +44,22 @@ __declspec(dllexport) KEPT void rounds(int count)
     }
 }
 
+static DWORD WINAPI end_with_input(void *argument)
+{
+    ExitProcess(getchar() != EOF || argument);
+}
+
 int main(int count, char **words)
 {
-    CreateThread(NULL, 0, asleep, NULL, 0, NULL);
-    if (count > 2)
-        EventRegister(&(GUID){.Data1 = 1}, NULL, NULL, &provider);
-    rounds(atoi(words[1]));
+    (void)words;
+    CreateThread(NULL, 0, end_with_input, NULL, 0, NULL);
     printf("%lu\n", GetCurrentThreadId());
     fflush(stdout);
-    /* Stays until its input closes. */
-    return getchar() != EOF;
+    if (count > 1) {
+        EventRegister(&(GUID){.Data1 = 1}, NULL, NULL, &provider);
+        rounds(10);
+        Sleep(INFINITE);
+    }
+    for (;;)
+        rounds(100);
 }

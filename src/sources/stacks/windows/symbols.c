@@ -24,7 +24,8 @@
 #define MAX_CHAIN 32
 #define TAG_FUNCTION 5 /* SymTagFunction, which only a full symbol file gives */
 /* Code with no unwind data calls nothing and is short, as a system call's stub is. */
-#define LONGEST_LEAF 64
+#define LONGEST_LEAF 32
+#define CODE_ALIGNMENT 16
 
 #define DBGHELP_CALLS(CALL)                                                                        \
     CALL(SymSetOptions)                                                                            \
@@ -275,24 +276,37 @@ static uint64_t function_start(const struct symbols *symbols, const struct code_
     return module->base + entry.BeginAddress;
 }
 
-static void name_function(const struct symbols *symbols, const struct code_module *module,
-                          uint64_t address, char name[STACK_TEXT_MAX])
+/* Where there is no symbol file, dbghelp answers with the nearest export, however far off that is.
+ * So the symbol must begin at the address, unless it is known to hold it. */
+static bool read_symbol(const struct symbols *symbols, uint64_t address, char name[STACK_TEXT_MAX])
 {
     union {
         SYMBOL_INFOW info;
         uint8_t room[sizeof(SYMBOL_INFOW) + STACK_TEXT_MAX * sizeof(wchar_t)];
     } symbol = {.room = {0}};
-    symbol.info.SizeOfStruct = sizeof symbol.info;
-    symbol.info.MaxNameLen = STACK_TEXT_MAX;
-    bool found = dbghelp.SymFromAddrW(symbols->process, address, &(DWORD64){0}, &symbol.info);
-    uint64_t start = function_start(symbols, module, address), distance = address - symbol.info.Address;
-    /* With no symbols, dbghelp answers with the nearest export, however far off that is. */
-    bool has_true_size = symbol.info.Tag == TAG_FUNCTION && distance < symbol.info.Size;
-    if (found && (has_true_size || (start ? symbol.info.Address == start : distance < LONGEST_LEAF)))
-        windows_copy_text(name, STACK_TEXT_MAX, symbol.info.Name);
-    else
-        snprintf(name, STACK_TEXT_MAX, "%s+0x%" PRIx64, module->name,
-                 (start ? start : address) - module->base);
+    SYMBOL_INFOW *info = &symbol.info;
+    info->SizeOfStruct = sizeof *info;
+    info->MaxNameLen = STACK_TEXT_MAX;
+    if (!dbghelp.SymFromAddrW(symbols->process, address, &(DWORD64){0}, info) ||
+        (address != info->Address &&
+         (info->Tag != TAG_FUNCTION || address - info->Address >= info->Size)))
+        return false;
+    windows_copy_text(name, STACK_TEXT_MAX, info->Name);
+    return true;
+}
+
+static void name_function(const struct symbols *symbols, const struct code_module *module,
+                          uint64_t address, char name[STACK_TEXT_MAX])
+{
+    uint64_t start = function_start(symbols, module, address);
+    if (read_symbol(symbols, start ? start : address, name))
+        return;
+    for (uint64_t at = address - address % CODE_ALIGNMENT; !start && address - at < LONGEST_LEAF;
+         at -= CODE_ALIGNMENT)
+        if (read_symbol(symbols, at, name))
+            return;
+    snprintf(name, STACK_TEXT_MAX, "%s+0x%" PRIx64, module->name,
+             (start ? start : address) - module->base);
 }
 
 static struct stack_frame *describe(const struct symbols *symbols, const struct code_module *module,
