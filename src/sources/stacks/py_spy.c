@@ -20,7 +20,6 @@
 #define WRITING_PATIENCE_NS (5 * NS_PER_S)
 /* It counts its samples and not the time, so a busy machine draws a stretch out. */
 #define LONGEST_STRETCH_NS (3 * NS_PER_S * STRETCH_S)
-#define MAX_OUTPUT_MB 64
 #define MAX_PERIODS (1 << 20)
 #define MAX_SPIES 16
 /* An interpreter that is still starting cannot be read. */
@@ -83,7 +82,7 @@ static void accompany(struct spy *spy, struct py_spy_process *process, struct th
                       struct py_spy_stretch *stretch, struct buffer *output)
 {
     int64_t due_ns = 0, give_up_ns = OS_FOREVER;
-    for (bool is_open = true; is_open && output->size <= (size_t)MAX_OUTPUT_MB << 20;) {
+    for (bool is_open = true; is_open && output->size <= PY_SPY_MAX_OUTPUT_BYTES;) {
         int64_t now_ns = os_clock_ns();
         if (now_ns >= give_up_ns)
             return;
@@ -106,8 +105,8 @@ static void accompany(struct spy *spy, struct py_spy_process *process, struct th
 static bool record_output(const struct spy *spy, const struct buffer *output,
                           struct py_spy_stretch *stretch, struct error *error)
 {
-    if (output->size > (size_t)MAX_OUTPUT_MB << 20)
-        return error_set(error, "it wrote more than %d MB for %d s", MAX_OUTPUT_MB, STRETCH_S);
+    if (output->size > PY_SPY_MAX_OUTPUT_BYTES)
+        return error_set(error, "it wrote more than %d MB for %d s", PY_SPY_MAX_OUTPUT_MB, STRETCH_S);
     struct recorder *recorder = spy->sampler->context->recorder;
     struct py_spy_trace trace = {0};
     bool parsed = py_spy_trace_parse(&trace, output->bytes, output->size, error);

@@ -1,10 +1,12 @@
-/* One run of py-spy. It writes to a pipe, so it leaves no file, and it ends when this program does.
- */
+/* One run of py-spy. It leaves no file, and ends when this program does. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "os/processes.h"
+
+#define PY_SPY_MAX_OUTPUT_MB 64
+#define PY_SPY_MAX_OUTPUT_BYTES ((size_t)PY_SPY_MAX_OUTPUT_MB << 20)
 
 /* What to do when py-spy may not read a process. */
 extern const char py_spy_permission_fix[];

@@ -15,12 +15,14 @@
 
 const char py_spy_permission_fix[] = "run inferspy from a terminal that was started as administrator";
 
+/* py-spy cannot write its trace to a pipe here. It gets a file that goes when our handle does, and
+ * that is read whenever py-spy says something, as it does right after writing. */
 struct py_spy_process {
     PROCESS_INFORMATION started;
-    HANDLE job, output, complaints;
-    OVERLAPPED request; /* first for the connection, then for each read */
-    bool is_pending, is_connected, pauses, shares_console;
-    uint8_t piece[PIPE_BYTES];
+    HANDLE job, trace, messages, complaints;
+    OVERLAPPED request; /* for `messages` */
+    bool is_pending, pauses, shares_console;
+    char message[256];
 };
 
 bool py_spy_find(char path[OS_PATH_BYTES])
@@ -55,40 +57,55 @@ bool py_spy_suits(int32_t pid)
     return found;
 }
 
-static wchar_t *command_line_of(const char *const *arguments, const char *pipe)
+static wchar_t *command_line_of(const char *const *arguments, const char *trace_path)
 {
-    char line[1024] = "py-spy";
+    char line[OS_PATH_BYTES] = "py-spy";
     for (; *arguments; arguments++)
         snprintf(line + strlen(line), sizeof line - strlen(line), " %s", *arguments);
-    snprintf(line + strlen(line), sizeof line - strlen(line), " --output %s", pipe);
+    snprintf(line + strlen(line), sizeof line - strlen(line), " --output \"%s\"", trace_path);
     return windows_wide(line);
 }
 
-static bool open_output(struct py_spy_process *process, char *name, size_t capacity)
+static bool create_trace_file(struct py_spy_process *process, char *path, size_t capacity)
+{
+    wchar_t folder[MAX_PATH + 1], name[MAX_PATH];
+    if (!GetTempPathW(COUNT_OF(folder), folder) || !GetTempFileNameW(folder, L"spy", 0, name))
+        return false;
+    process->trace = CreateFileW(
+        name, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
+        OPEN_EXISTING, FILE_ATTRIBUTE_TEMPORARY | FILE_FLAG_DELETE_ON_CLOSE, NULL);
+    windows_copy_text(path, capacity, name);
+    return process->trace != INVALID_HANDLE_VALUE;
+}
+
+/* A named pipe, as no other kind can be read with a deadline. Gives py-spy's end. */
+static bool open_messages(struct py_spy_process *process, HANDLE *other_end)
 {
     static volatile LONG serial;
-    snprintf(name, capacity, "\\\\.\\pipe\\inferspy-py-spy-%lu-%ld", GetCurrentProcessId(),
+    char name[96];
+    snprintf(name, sizeof name, "\\\\.\\pipe\\inferspy-py-spy-%lu-%ld", GetCurrentProcessId(),
              InterlockedIncrement(&serial));
-    process->output = CreateNamedPipeA(
+    process->messages = CreateNamedPipeA(
         name, PIPE_ACCESS_INBOUND | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
         PIPE_REJECT_REMOTE_CLIENTS, 1, 0, PIPE_BYTES, 0, NULL);
-    if (process->output == INVALID_HANDLE_VALUE ||
+    if (process->messages == INVALID_HANDLE_VALUE ||
         !(process->request.hEvent = CreateEventW(NULL, TRUE, FALSE, NULL)))
         return false;
-    ConnectNamedPipe(process->output, &process->request);
-    return process->is_pending = GetLastError() == ERROR_IO_PENDING;
+    SECURITY_ATTRIBUTES passed_on = {sizeof passed_on, NULL, TRUE};
+    *other_end = CreateFileA(name, GENERIC_WRITE, 0, &passed_on, OPEN_EXISTING, 0, NULL);
+    return *other_end != INVALID_HANDLE_VALUE;
 }
 
 /* It inherits the two handles, and no others. */
 static bool create_process(struct py_spy_process *process, const wchar_t *program, wchar_t *line,
-                           HANDLE nothing, HANDLE complaints)
+                           HANDLE messages, HANDLE complaints)
 {
     STARTUPINFOEXW startup = {.StartupInfo = {.cb = sizeof startup,
                                               .dwFlags = STARTF_USESTDHANDLES,
-                                              .hStdInput = nothing,
-                                              .hStdOutput = nothing,
+                                              
+                                              .hStdOutput = messages,
                                               .hStdError = complaints}};
-    HANDLE inherited[] = {nothing, complaints};
+    HANDLE inherited[] = {messages, complaints};
     SIZE_T size = 0;
     InitializeProcThreadAttributeList(NULL, 1, 0, &size);
     LPPROC_THREAD_ATTRIBUTE_LIST list = startup.lpAttributeList = malloc(size);
@@ -129,20 +146,16 @@ struct py_spy_process *py_spy_process_start(const char *path, const char *const 
         error_no_memory(error);
         return NULL;
     }
-    SECURITY_ATTRIBUTES passed_on = {sizeof passed_on, NULL, TRUE};
-    HANDLE nothing = CreateFileW(L"NUL", GENERIC_READ | GENERIC_WRITE,
-                                 FILE_SHARE_READ | FILE_SHARE_WRITE, &passed_on, OPEN_EXISTING, 0,
-                                 NULL);
-    HANDLE complaints = NULL;
-    char pipe[96];
+    HANDLE messages = NULL, complaints = NULL;
+    char trace_path[3 * MAX_PATH];
     wchar_t *program = windows_wide(path), *line = NULL;
-    bool created = program && open_output(process, pipe, sizeof pipe) &&
-                   (line = command_line_of(arguments, pipe)) &&
+    bool created = program && create_trace_file(process, trace_path, sizeof trace_path) && open_messages(process, &messages) &&
+                   (line = command_line_of(arguments, trace_path)) &&
                    CreatePipe(&process->complaints, &complaints, NULL, PIPE_BYTES) &&
                    SetHandleInformation(complaints, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT) &&
-                   create_process(process, program, line, nothing, complaints);
+                   create_process(process, program, line, messages, complaints);
     DWORD cause = GetLastError();
-    windows_close(&nothing);
+    windows_close(&messages);
     windows_close(&complaints);
     free(program);
     free(line);
@@ -160,27 +173,29 @@ struct py_spy_process *py_spy_process_start(const char *path, const char *const 
     return process;
 }
 
+static bool read_trace(struct py_spy_process *process, struct buffer *output)
+{
+    uint8_t *room;
+    DWORD size = 0;
+    while (output->size <= PY_SPY_MAX_OUTPUT_BYTES && (room = buffer_reserve(output, PIPE_BYTES)) &&
+           ReadFile(process->trace, room, PIPE_BYTES, &size, NULL) && size)
+        output->size += size;
+    return !output->failed;
+}
+
 bool py_spy_process_read(struct py_spy_process *process, struct buffer *output, int64_t deadline_ns)
 {
-    if (!process->is_pending &&
-        !ReadFile(process->output, process->piece, PIPE_BYTES, NULL, &process->request) &&
-        GetLastError() != ERROR_IO_PENDING)
-        return false;
-    process->is_pending = true;
-    HANDLE awaited[] = {process->request.hEvent, process->started.hProcess};
+    bool is_open = process->is_pending ||
+                   ReadFile(process->messages, process->message, sizeof process->message, NULL,
+                            &process->request) ||
+                   GetLastError() == ERROR_IO_PENDING;
     int64_t wait_ms = (max_i64(0, deadline_ns - os_clock_ns()) + NS_PER_MS - 1) / NS_PER_MS;
-    DWORD woke =
-        WaitForMultipleObjects(process->is_connected ? 1 : 2, awaited, FALSE, (DWORD)wait_ms);
-    if (woke != WAIT_OBJECT_0)
-        return woke == WAIT_TIMEOUT;
-    DWORD size = 0;
-    process->is_pending = false;
-    if (!GetOverlappedResult(process->output, &process->request, &size, FALSE))
-        return false;
-    if (process->is_connected)
-        buffer_add(output, process->piece, size);
-    process->is_connected = true;
-    return !output->failed;
+    process->is_pending =
+        is_open && WaitForSingleObject(process->request.hEvent, (DWORD)wait_ms) == WAIT_TIMEOUT;
+    if (process->is_pending)
+        return true;
+    is_open = is_open && GetOverlappedResult(process->messages, &process->request, &(DWORD){0}, FALSE);
+    return read_trace(process, output) && is_open;
 }
 
 bool py_spy_process_interrupt(struct py_spy_process *process)
@@ -193,8 +208,8 @@ void py_spy_process_finish(struct py_spy_process *process, struct error *complai
 {
     DWORD size = 0;
     if (process->is_pending) {
-        CancelIoEx(process->output, &process->request);
-        GetOverlappedResult(process->output, &process->request, &size, TRUE);
+        CancelIoEx(process->messages, &process->request);
+        GetOverlappedResult(process->messages, &process->request, &size, TRUE);
     }
     if (process->started.hProcess && !process->pauses)
         TerminateProcess(process->started.hProcess, EXIT_FAILURE);
@@ -205,7 +220,8 @@ void py_spy_process_finish(struct py_spy_process *process, struct error *complai
     windows_close(&process->started.hThread);
     windows_close(&process->started.hProcess);
     windows_close(&process->job);
-    windows_close(&process->output);
+    windows_close(&process->messages);
+    windows_close(&process->trace);
     windows_close(&process->complaints);
     windows_close(&process->request.hEvent);
     free(process);
