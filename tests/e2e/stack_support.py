@@ -1,6 +1,7 @@
 """Reads stack samples out of a recording, and checks those of tests/hosts/python_stacks.py."""
 
 import json
+from statistics import mode
 
 from harness import HOSTS
 
@@ -29,7 +30,8 @@ def check_python_samples(recording):
     assert {sample["tid"] for sample in second} == {tids["second"]}
     assert within(samples, "asleep") == []
     assert {sample["duration_ns"] for sample in samples} == {10_000_000}
-    frames = within(first, "work")[0]["frames"]
+    # Without pausing, py-spy may misread a few.
+    frames = mode(tuple(sample["frames"]) for sample in first)
     assert [frame[0] for frame in frames] == ["work", "first", "<module>"]
     _, module, file, line = frames[1]
     assert module == PYTHON_WORKLOAD.name and file.endswith(module)

@@ -21,15 +21,15 @@ def path_with_py_spy():
 
 def test_samples_have_their_thread_and_need_no_perf(record, deny_perf):
     keywords = {"options": ["--stacks"], "under": [deny_perf], "env": path_with_py_spy()}
-    recording = record(sys.executable, PYTHON_WORKLOAD, 0.8, **keywords)
+    recording = record(sys.executable, PYTHON_WORKLOAD, 8, **keywords)
     for phase in check_python_samples(recording):
         # One sample for each 10 ms of CPU time, however long the machine took to give it.
-        assert len(phase) <= 90
+        assert len(phase) <= 100
 
 
 def test_a_missing_py_spy_is_named_only_for_python(record, tmp_path):
     keywords = {"options": ["--stacks"], "env": {"PATH": str(tmp_path)}}
-    python = record(sys.executable, PYTHON_WORKLOAD, 0.2, **keywords)
+    python = record(sys.executable, PYTHON_WORKLOAD, 2, **keywords)
     assert python.unavailable("Python stacks")[0]["fix"] == "pip install py-spy"
     assert record("/bin/sleep", "0.1", **keywords).unavailable("Python stacks") == []
 

@@ -10,7 +10,7 @@ from stack_support import PYTHON_WORKLOAD, check_python_samples, stack_samples, 
 from test_windows_etw import PROFILE, STANDINS, etw  # noqa: F401
 
 # Wine 8's dbghelp reads no later DWARF.
-SPLIT = [HOSTS / "windows" / "stack_split.c", "-O2", "-fomit-frame-pointer", "-gdwarf-4"]
+SPLIT = [HOSTS / "windows" / "stack_split.c", "-fomit-frame-pointer", "-gdwarf-4"]
 IMAGE_BASE = 0x140000000
 
 
@@ -57,9 +57,7 @@ def test_etw_samples_are_thinned_and_stripped_frames_group(etw, sample_until, tm
     program = wine.compile_program(tmp_path / "bare.exe", *SPLIT, *link)
     rows = [line.split() for line in execute("nm", program, check=True).stdout.splitlines()]
     places = {row[2]: int(row[0], 16) for row in rows if len(row) == 3}
-    seventy, thirty = (
-        f"bare.exe+{places[name] - IMAGE_BASE:#x}" for name in ("seventy", "thirty")
-    )
+    seventy, thirty = (f"bare.exe+{places[name] - IMAGE_BASE:#x}" for name in ("seventy", "thirty"))
     execute("x86_64-w64-mingw32-strip", program, check=True)
 
     keywords = {"under": [etw.launcher], "env": etw.env()}
@@ -75,5 +73,5 @@ def test_py_spy_gives_python_frames(record_windows, compile_windows, tmp_path):
     shutil.copy(need_path(wine.NEW_ORT.packages / "bin" / "py-spy.exe"), tmp_path)
     compile_windows(STANDINS / "bcryptprimitives.c", name="bcryptprimitives.dll")
     keywords = {"options": ["--stacks"], "env": {"WINEPATH": tmp_path}}
-    check_python_samples(record_windows(wine.NEW_ORT.python, PYTHON_WORKLOAD, "0.8", **keywords))
+    check_python_samples(record_windows(wine.NEW_ORT.python, PYTHON_WORKLOAD, "10", **keywords))
     assert list((wine.prefix() / "drive_c").rglob("spy*.tmp")) == []

@@ -15,7 +15,8 @@
 #define NOT_INSTALLED "py-spy is not on the PATH"
 #define FIX_INSTALL "pip install py-spy"
 
-/* py-spy writes only when it ends, and keeps all in memory until then, so it is run in stretches. */
+/* py-spy writes only when it ends, and keeps all in memory until then, so it is run in stretches.
+ */
 #define STRETCH_S 5
 #define WRITING_PATIENCE_NS (5 * NS_PER_S)
 /* It counts its samples and not the time, so a busy machine draws a stretch out. */
@@ -106,7 +107,8 @@ static bool record_output(const struct spy *spy, const struct buffer *output,
                           struct py_spy_stretch *stretch, struct error *error)
 {
     if (output->size > PY_SPY_MAX_OUTPUT_BYTES)
-        return error_set(error, "it wrote more than %d MB for %d s", PY_SPY_MAX_OUTPUT_MB, STRETCH_S);
+        return error_set(error, "it wrote more than %d MB for %d s", PY_SPY_MAX_OUTPUT_MB,
+                         STRETCH_S);
     struct recorder *recorder = spy->sampler->context->recorder;
     struct py_spy_trace trace = {0};
     bool parsed = py_spy_trace_parse(&trace, output->bytes, output->size, error);
@@ -142,7 +144,8 @@ static bool sample_stretch(struct spy *spy, struct thread_clocks *clocks, struct
 static void explain_failure(const struct spy *spy, const struct error *failure)
 {
     struct error why;
-    bool is_denied = strstr(failure->text, "Permission Denied") || strstr(failure->text, "error 5)");
+    bool is_denied =
+        strstr(failure->text, "Permission Denied") || strstr(failure->text, "error 5)");
     error_set(&why, "py-spy could not sample process %d: %.300s", (int)spy->pid,
               is_denied ? "permission denied" : failure->text);
     recorder_unavailable(spy->sampler->context->recorder, WHAT, why.text,

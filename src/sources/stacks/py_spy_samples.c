@@ -73,8 +73,9 @@ static void record_period(const struct replay *replay, struct recorder *recorder
     for (size_t i = thread->frames.count - 1; i > 0 && sample.frame_count < STACK_MAX_FRAMES; i--) {
         const struct py_spy_change *frame = thread->frames.items[i];
         const char *file = text_at(replay, frame->file);
-        frames[sample.frame_count++] = (struct stack_frame){
-            text_at(replay, frame->function), text_file_name(file), file, frame->line, FRAME_PYTHON};
+        frames[sample.frame_count++] =
+            (struct stack_frame){text_at(replay, frame->function), text_file_name(file), file,
+                                 frame->line, FRAME_PYTHON};
     }
     recorder_stack(recorder, &sample);
 }

@@ -8,7 +8,7 @@
 #include <evntprov.h>
 #include <stdio.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline))
 
 static REGHANDLE provider;
 static volatile unsigned sink;

@@ -160,7 +160,8 @@ static bool prove_delivery(struct etw_session *session)
     bool wants_sample = session->settings.kernel_flags & EVENT_TRACE_FLAG_PROFILE;
     int64_t deadline_ns = os_clock_ns() + PROOF_PATIENCE_NS;
     while (consumer && !consumer_has_ended(consumer) && os_clock_ns() < deadline_ns &&
-           !(consumer_saw_marker(consumer) && (!wants_switch || consumer_saw_switch(consumer)) && (!wants_sample || consumer_saw_sample(consumer)))) {
+           !(consumer_saw_marker(consumer) && (!wants_switch || consumer_saw_switch(consumer)) &&
+             (!wants_sample || consumer_saw_sample(consumer)))) {
         flush(session);
         os_event_wait(session->stop, os_clock_ns() + PROOF_PERIOD_NS);
     }

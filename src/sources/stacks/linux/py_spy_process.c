@@ -20,9 +20,9 @@
 #define OUTPUT_DESCRIPTOR 3
 #define OUTPUT_PATH "/proc/self/fd/3"
 
-const char py_spy_permission_fix[] =
-    "py-spy must be allowed to trace the program: run inferspy with sudo env \"PATH=$PATH\", and in "
-    "a container add --cap-add SYS_PTRACE";
+const char py_spy_permission_fix[] = "py-spy must be allowed to trace the program: run inferspy "
+                                     "with sudo env \"PATH=$PATH\", and in "
+                                     "a container add --cap-add SYS_PTRACE";
 
 struct py_spy_process {
     pid_t pid;

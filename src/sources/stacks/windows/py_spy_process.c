@@ -13,7 +13,8 @@
 #define MAX_MODULES 1024
 #define MAX_VARIABLE_UNITS 32768
 
-const char py_spy_permission_fix[] = "run inferspy from a terminal that was started as administrator";
+const char py_spy_permission_fix[] =
+    "run inferspy from a terminal that was started as administrator";
 
 /* py-spy cannot write its trace to a pipe here. It gets a file that goes when our handle does, and
  * that is read whenever py-spy says something, as it does right after writing. */
@@ -102,7 +103,7 @@ static bool create_process(struct py_spy_process *process, const wchar_t *progra
 {
     STARTUPINFOEXW startup = {.StartupInfo = {.cb = sizeof startup,
                                               .dwFlags = STARTF_USESTDHANDLES,
-                                              
+
                                               .hStdOutput = messages,
                                               .hStdError = complaints}};
     HANDLE inherited[] = {messages, complaints};
@@ -149,7 +150,8 @@ struct py_spy_process *py_spy_process_start(const char *path, const char *const 
     HANDLE messages = NULL, complaints = NULL;
     char trace_path[3 * MAX_PATH];
     wchar_t *program = windows_wide(path), *line = NULL;
-    bool created = program && create_trace_file(process, trace_path, sizeof trace_path) && open_messages(process, &messages) &&
+    bool created = program && create_trace_file(process, trace_path, sizeof trace_path) &&
+                   open_messages(process, &messages) &&
                    (line = command_line_of(arguments, trace_path)) &&
                    CreatePipe(&process->complaints, &complaints, NULL, PIPE_BYTES) &&
                    SetHandleInformation(complaints, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT) &&
@@ -194,7 +196,8 @@ bool py_spy_process_read(struct py_spy_process *process, struct buffer *output, 
         is_open && WaitForSingleObject(process->request.hEvent, (DWORD)wait_ms) == WAIT_TIMEOUT;
     if (process->is_pending)
         return true;
-    is_open = is_open && GetOverlappedResult(process->messages, &process->request, &(DWORD){0}, FALSE);
+    is_open =
+        is_open && GetOverlappedResult(process->messages, &process->request, &(DWORD){0}, FALSE);
     return read_trace(process, output) && is_open;
 }
 
@@ -213,8 +216,8 @@ void py_spy_process_finish(struct py_spy_process *process, struct error *complai
     }
     if (process->started.hProcess && !process->pauses)
         TerminateProcess(process->started.hProcess, EXIT_FAILURE);
-    if (!PeekNamedPipe(process->complaints, complaint->text, sizeof complaint->text - 1, &size, NULL,
-                       NULL))
+    if (!PeekNamedPipe(process->complaints, complaint->text, sizeof complaint->text - 1, &size,
+                       NULL, NULL))
         size = 0;
     complaint->text[size] = '\0';
     windows_close(&process->started.hThread);

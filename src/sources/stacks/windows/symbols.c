@@ -80,7 +80,9 @@ bool symbols_load_library(struct error *error)
 static bool is_of_own_machine(HANDLE process)
 {
     typedef BOOL WINAPI information_query(HANDLE, int, void *, DWORD);
-    enum { PROCESS_MACHINE_TYPE = 9 }; /* ProcessMachineTypeInfo, from Windows 11 on */
+    enum {
+        PROCESS_MACHINE_TYPE = 9
+    }; /* ProcessMachineTypeInfo, from Windows 11 on */
     struct {
         USHORT machine, reserved;
         DWORD attributes;

@@ -4,7 +4,10 @@
 
 #define STATE_CHANGE_RIGHTS (STANDARD_RIGHTS_REQUIRED | 1) /* THREAD_STATE_ALL_ACCESS */
 
-enum { STATE_SUSPEND, STATE_RESUME };
+enum {
+    STATE_SUSPEND,
+    STATE_RESUME
+};
 
 typedef LONG NTAPI state_creation(HANDLE *, ACCESS_MASK, void *, HANDLE, ULONG64);
 typedef LONG NTAPI state_change(HANDLE, HANDLE, int, void *, SIZE_T, ULONG64);
@@ -33,7 +36,8 @@ static BOOL WINAPI prepare_suspensions(INIT_ONCE *once, void *argument, void **r
 
 static bool copy_suspended(HANDLE process, HANDLE thread, struct thread_copy *copy)
 {
-    copy->registers = (CONTEXT){.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER};
+    copy->registers = (CONTEXT){.ContextFlags = CONTEXT_CONTROL};
+    copy->registers.ContextFlags |= CONTEXT_INTEGER;
     /* Suspension takes a moment, and this waits for it. */
     if (!GetThreadContext(thread, &copy->registers))
         return false;
