@@ -102,7 +102,9 @@ size_t py_spy_record_samples(struct recorder *recorder, const struct py_spy_trac
           compare_periods);
     for (size_t i = 0; i < stretch->periods.count; i++) {
         const struct cpu_period *period = &stretch->periods.items[i];
-        for (; change < end && replay.origin_ns + change->time_ns <= period->time_ns; change++)
+        /* py-spy notices a change one period after it, on average. */
+        int64_t seen_ns = period->time_ns + stretch->period_ns;
+        for (; change < end && replay.origin_ns + change->time_ns <= seen_ns; change++)
             apply_change(&replay, change);
         record_period(&replay, recorder, period);
     }

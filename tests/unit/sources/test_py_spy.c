@@ -60,7 +60,7 @@ static void cpu_time_is_given_to_the_stack_last_seen(void **state)
     struct recorder *recorder = recorder_create(feed_decoder, decoder);
     assert_int_equal(py_spy_record_samples(recorder, &trace, &stretch), 1);
     recorder_flush(recorder, 2 * NS_PER_S, 2 * NS_PER_S, true);
-    assert_string_equal(list, "early@1060 late@1095 late@1110 ");
+    assert_string_equal(list, "early@1010 early@1060 late@1095 late@1110 ");
     recorder_destroy(recorder);
     decoder_destroy(decoder);
     free(stretch.periods.items);
