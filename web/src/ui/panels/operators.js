@@ -86,7 +86,7 @@ function gistOf(ranking) {
 export function createOperatorRanking() {
   const gist = h("p", { class: "muted" });
   const notices = h("div", { class: "stack tight" });
-  const tables = h("div", { class: "model-body" });
+  const tables = h("div", { class: "rankings" });
   let limit = FIRST_SHOWN;
   /** @type {Ranking | null} */
   let ranking = null;
