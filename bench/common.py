@@ -69,12 +69,17 @@ class Bench:
         return program
 
     @cached_property
-    def native_loop(self) -> Path:
+    def ort_flags(self) -> list[object]:
+        """Link a C program to the wheel's library."""
         library = self.folder / "libonnxruntime.so.1"
         wheel = Path(onnxruntime.__file__).parent
         library.symlink_to(next(wheel.glob("capi/libonnxruntime.so.*")))
         headers = ROOT / ".deps" / "headers-new"
-        return self.compile("loop", "-isystem", headers, library, f"-Wl,-rpath,{self.folder}")
+        return ["-isystem", headers, library, f"-Wl,-rpath,{self.folder}"]
+
+    @cached_property
+    def native_loop(self) -> Path:
+        return self.compile("loop", *self.ort_flags)
 
     @cached_property
     def convnet(self) -> Path:

@@ -11,6 +11,7 @@ import onnxruntime
 import attach
 import dashboard
 import devices
+import findings
 import inference
 import live
 import operators
@@ -29,6 +30,7 @@ GROUPS = {
     "playground": playground.measure,
     "operators": operators.measure,
     "stacks": stacks.measure,
+    "findings": findings.measure,
 }
 
 
