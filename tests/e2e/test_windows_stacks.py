@@ -40,8 +40,9 @@ def sample_until(start_windows, tmp_path):
 
 def test_snapshots_unwind_and_name_without_frame_pointers(sample_until, compile_windows):
     program = compile_windows(*SPLIT, name="split.exe")
-    samples = sample_until(lambda text: "seventy" in text and "thirty" in text, program)
-    work = within(samples, "work")
+    samples = sample_until(lambda text: min(map(text.count, ["seventy", "thirty"])) > 2, program)
+    # A stack that is unwound while its process exits may end early.
+    work = within(within(samples, "work"), "main")
     assert {tuple(sample["functions"][:4]) for sample in work} == {
         ("work", "seventy", "rounds", "main"),
         ("work", "thirty", "rounds", "main"),
