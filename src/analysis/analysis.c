@@ -14,6 +14,8 @@
 #define DEFINITIONS_KEPT 256
 #define PROVIDERS_KEPT 4096
 #define DROPS_KEPT 32
+/* By then the readings that enclose a run have arrived. */
+#define SETTLING_NS (2 * NS_PER_S)
 #define STATUS_WINDOW_NS (900 * NS_PER_MS)
 
 struct track {
@@ -43,6 +45,7 @@ struct analysis {
     struct status_window window;
     struct live live;
     struct ledger ledger;
+    struct surroundings surroundings;
     bool is_one_burst, out_of_memory;
 };
 
@@ -55,6 +58,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
     summary->range = range_make(options->from_ns, options->to_ns);
     analysis->is_one_burst = options->is_one_burst;
     summary->models.by_session = options->by_session;
+    summary->models.question = (struct run_question){
+        options->explained_runs, options->explained_session, options->explained_at_ns};
     summary->recording = (struct recording_definition){
         "", "", "", "", UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, "",
     };
@@ -80,6 +85,10 @@ static bool on_chunk(void *context, const struct chunk_times *times)
     struct analysis *analysis = context;
     struct summary *summary = &analysis->summary;
     range_take_chunk(&summary->range, times);
+    models_settle(&summary->models, &analysis->surroundings, &summary->devices,
+                  summary->range.previous_end_ns - SETTLING_NS);
+    surroundings_advance(&analysis->surroundings, &summary->devices,
+                         summary->range.previous_end_ns);
     return !analysis->out_of_memory &&
            check(analysis, tasks_advance(&summary->tasks, summary->range.end_ns)) &&
            check(analysis, ledger_advance(&analysis->ledger, &summary->devices, &summary->models,
@@ -327,6 +336,9 @@ static bool on_samples(void *context, struct entry *entry, const struct sample *
     struct track *track = entry->user;
     if (analysis->out_of_memory)
         return false;
+    if (!surroundings_add(&analysis->surroundings, track->metric, &entry->definition->track,
+                          &track->series, samples, count))
+        return check(analysis, false);
     if (!track->series.measure && !bind(&analysis->summary, track, entry->definition))
         return check(analysis, false);
     if (!track->series.measure || !count)
@@ -533,6 +545,7 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
                                       struct error *error)
 {
     struct summary *summary = &analysis->summary;
+    models_settle(&summary->models, &analysis->surroundings, &summary->devices, INT64_MAX);
     if (analysis->out_of_memory || !tasks_finish(&summary->tasks) ||
         !ledger_finish(&analysis->ledger, &summary->devices, &summary->models)) {
         error_no_memory(error);
@@ -582,6 +595,7 @@ void analysis_destroy(struct analysis *analysis)
     hot_functions_free(&summary->hot);
     devices_free(&summary->devices);
     ledger_free(&analysis->ledger);
+    surroundings_free(&analysis->surroundings);
     histogram_free(&analysis->window.latency_ns);
     free(analysis->recording);
     free(analysis);

@@ -60,6 +60,7 @@ void devices_free(device_list *devices)
         free(device->whole.busiest.busy.recent.intervals.items);
         free(device->own.busiest.busy.recent.intervals.items);
         free(device->energy.recent.intervals.items);
+        free(device->throttle.recent.intervals.items);
         free(device->power.recent.intervals.items);
         free(device->definition);
         free(device);
@@ -139,6 +140,23 @@ static void take_step(struct device *device, const struct figure *figure,
             device->throttled_ns[i] += in_range_ns;
 }
 
+/* A clock setting is left out: it is chosen, and holds for every run alike. */
+static bool tally_throttling(struct figure *figure, const struct series *series, struct sample next)
+{
+    const uint64_t clock_setting = 4;
+    struct sample previous = series->previous;
+    size_t count = figure->recent.intervals.count;
+    if (!series->has_previous || previous.value < 0 || next.time_ns <= previous.time_ns ||
+        series_is_overdue(series, next.time_ns) ||
+        (count && figure->recent.intervals.items[count - 1].end_ns > previous.time_ns))
+        return true;
+    bool is_throttled = (uint64_t)previous.value & ~clock_setting;
+    return ARRAY_PUSH(
+        figure->recent.intervals,
+        (struct interval){previous.time_ns, next.time_ns,
+                          is_throttled ? (double)(next.time_ns - previous.time_ns) : 0});
+}
+
 bool device_add(struct device *device, struct figure *figure, struct series *series,
                 const struct range *range, struct sample next)
 {
@@ -146,6 +164,8 @@ bool device_add(struct device *device, struct figure *figure, struct series *ser
                       figure == &device->own.busiest.busy || figure == &device->energy ||
                       figure == &device->power;
     if (is_divided && !tally_add(&figure->recent, series, next))
+        return false;
+    if (figure == &device->throttle && !tally_throttling(figure, series, next))
         return false;
     figure->resolution_ns =
         max_i64(figure->resolution_ns, max_i64(series->resolution_ns, series->step_ns));

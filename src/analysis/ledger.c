@@ -13,7 +13,7 @@
 #define CLAIMS_SEARCHED 16
 #define NEARLY_ALL 0.99
 
-static bool may_use_accelerator(const char *providers)
+bool ledger_may_use_accelerator(const char *providers)
 {
     static const char *const of_cpu[] = {"CPUExecutionProvider", "XnnpackExecutionProvider",
                                          "DnnlExecutionProvider", "ACLExecutionProvider",
@@ -65,7 +65,7 @@ bool ledger_add_run(struct ledger *ledger, const struct range *range, struct ses
     for (size_t back = 1; back <= CLAIMS_SEARCHED && back <= ledger->claims.count; back++)
         if (merge(&ledger->claims.items[ledger->claims.count - back], &claim))
             return true;
-    claim.may_use_accelerator = may_use_accelerator(session->definition->session.providers);
+    claim.may_use_accelerator = ledger_may_use_accelerator(session->definition->session.providers);
     if (!ARRAY_PUSH(ledger->claims, claim))
         return false;
     session->references++;

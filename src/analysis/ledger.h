@@ -29,3 +29,6 @@ bool ledger_advance(struct ledger *ledger, const device_list *devices, struct mo
 /* Charges the rest, and lets go of its sessions. */
 bool ledger_finish(struct ledger *ledger, const device_list *devices, struct models *models);
 void ledger_free(struct ledger *ledger);
+
+/* False if all of a session's providers are known to run on the CPU. */
+bool ledger_may_use_accelerator(const char *providers);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/ledger.h"
 #include "base/text.h"
 #include "timeline/schema.h"
 
@@ -26,6 +27,7 @@ static void model_free(struct models *models, struct model *model)
         session_free(model->listed.items[i]);
     free(model->listed.items);
     runs_free(&model->runs, &models->shapes_in_use);
+    causes_free(&model->causes);
     operators_free(&model->operators, &models->operator_bytes);
     histogram_free(&model->creation_ns);
     histogram_free(&model->release_ns);
@@ -121,6 +123,8 @@ static bool join_model(struct models *models, struct session *session)
         if (!model)
             return false;
         model->key = key;
+        model->causes.may_use_accelerator =
+            ledger_may_use_accelerator(session->definition->session.providers);
         model->first = definition_copy(session->definition);
         if (!model->first || !ARRAY_RESERVE(models->kept, models->kept.count + 1) ||
             !map_put(&models->by_key, key, model)) {
@@ -180,6 +184,18 @@ static bool take_creation(struct session *session, const struct range *range,
     return session->creation_error != NULL;
 }
 
+static bool take_causes(const struct models *models, const struct range *range,
+                        struct session *session, const struct span *span)
+{
+    if (span->outcome != OUTCOME_OK)
+        return true;
+    bool is_cold = !session->has_run && session->creation_ns != UNKNOWN;
+    session->has_run = true;
+    return !range_holds(range, span->start_ns) ||
+           causes_add(&session->model->causes, &models->question, range, span,
+                      session->definition->session.pid, is_cold);
+}
+
 bool models_span(struct models *models, const struct range *range, struct session *session,
                  const struct span *span)
 {
@@ -187,6 +203,8 @@ bool models_span(struct models *models, const struct range *range, struct sessio
         return false;
     switch (span->kind) {
     case SPAN_INFERENCE:
+        if (!take_causes(models, range, session, span))
+            return false;
         if (!range_holds(range, span->start_ns))
             return true;
         session->inferences++;
@@ -288,12 +306,20 @@ bool models_retire(struct models *models, const struct range *range, struct sess
     return models_release(models, session);
 }
 
+void models_settle(struct models *models, const struct surroundings *surroundings,
+                   const device_list *devices, int64_t until_ns)
+{
+    for (size_t i = 0; i < models->kept.count; i++)
+        causes_settle(&models->kept.items[i]->causes, surroundings, devices, until_ns);
+}
+
 void models_finish(struct models *models)
 {
     prune_models(models);
     for (size_t i = 0; i < models->kept.count; i++) {
         prune_sessions(models->kept.items[i]);
         shapes_sort(&models->kept.items[i]->runs.shapes);
+        causes_finish(&models->kept.items[i]->causes, &models->kept.items[i]->runs);
         operators_sort(&models->kept.items[i]->operators);
     }
 }

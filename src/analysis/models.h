@@ -1,6 +1,7 @@
 /* Sessions, gathered by their model and providers. */
 #pragma once
 
+#include "analysis/causes.h"
 #include "analysis/costs.h"
 #include "analysis/live.h"
 #include "analysis/measure.h"
@@ -19,7 +20,7 @@ struct session {
 
     struct model *model;
     int references;
-    bool outside_range;
+    bool outside_range, has_run;
 };
 
 struct model {
@@ -28,6 +29,7 @@ struct model {
     struct histogram creation_ns, release_ns;
     struct measure idle_cpu;
     struct runs runs;
+    struct causes causes;
     struct operators operators;
     cost_list costs;
     ARRAY(struct session *) listed; /* the busiest, and failed ones */
@@ -46,6 +48,7 @@ struct omitted_models {
 /* One that is all zeros is empty. */
 struct models {
     bool by_session, keeps_recent;
+    struct run_question question;
     ARRAY(struct model *) kept; /* after models_finish(), by the time spent in inferences */
     struct omitted_models omitted;
 
@@ -69,6 +72,9 @@ bool models_find_operators(struct models *models, int64_t session_id, struct ope
 struct session *models_hold(struct models *models, int64_t session_id);
 bool models_release(struct models *models, struct session *session);
 
+/* Looks at what went on around the runs that ended before `until_ns`. */
+void models_settle(struct models *models, const struct surroundings *surroundings,
+                   const device_list *devices, int64_t until_ns);
 void models_finish(struct models *models);
 void models_free(struct models *models);
 

@@ -4,6 +4,7 @@
 
 #include "monitor/pool.h"
 #include "monitor/sessions.h"
+#include "monitor/tasks.h"
 
 /* What is held back is lost if inferspy is killed. */
 #define LONGEST_HOLD_NS (100 * NS_PER_MS)
@@ -18,6 +19,7 @@ struct run {
     bool overlapped;
     /* Clocks and shares at its start. */
     int64_t own_clock_ns, thread_cpu_ns, thread_wait_ns, share_cpu_ns, share_wait_ns;
+    int64_t other_pools_ns;
     uint64_t overlaps;
     /* The part of the pool's share of time that is not yet priced. */
     int64_t unpriced_from_ns, unpriced_to_ns;
@@ -32,6 +34,27 @@ static const struct meter *caller_meter(const struct join *join, const struct pr
         return NULL;
     meter_advance(&thread->usage.meter, join->now_ns);
     return &thread->usage.meter;
+}
+
+/* The CPU time so far of every pool but this one, and of their callers. */
+static int64_t other_pools_cpu_ns(struct join *join, struct pool *pool)
+{
+    meter_advance(&join->pooled, join->now_ns);
+    if (!pool)
+        return join->pooled.cpu_ns;
+    meter_advance(&pool->meter, join->now_ns);
+    meter_advance(&pool->callers, join->now_ns);
+    return join->pooled.cpu_ns - pool->meter.cpu_ns - pool->callers.cpu_ns;
+}
+
+static void set_caller(struct join *join, const struct run *run, struct pool *called)
+{
+    const struct pool *pool = run->session->pool;
+    if (!join->context->has_switches || run->span.call == CALL_ASYNC)
+        return;
+    struct thread *thread = map_get(&pool->process->threads, (uint64_t)run->span.tid);
+    if (thread)
+        thread_call_pool(join, thread, called);
 }
 
 static void record(struct join *join, struct run *run)
@@ -52,6 +75,7 @@ static void leave_pool(struct join *join, struct run *run)
     if (!pool)
         return;
     pool_deal(join, pool);
+    set_caller(join, run, NULL);
     pool->runs--;
     run->overlapped |= pool->overlaps != run->overlaps;
     run->unpriced_to_ns = pool->share_time_ns;
@@ -80,6 +104,8 @@ static void enter_pool(struct join *join, struct run *run, struct pool *pool)
     if (pool->last_user && pool->last_user != run->session)
         pool_write_idle_time(join, pool->last_user);
     pool->last_user = run->session;
+    if (pool->threads)
+        set_caller(join, run, pool);
     run->overlapped = pool->runs++ > 0;
     pool->overlaps += run->overlapped;
     run->overlaps = pool->overlaps;
@@ -111,6 +137,7 @@ void run_begin(struct join *join, struct process *process, struct queued *queued
                               .tid = activity->tid,
                               .start_ns = activity->time_ns,
                               .inputs = run->inputs};
+    run->other_pools_ns = other_pools_cpu_ns(join, session->pool);
     run->own_clock_ns = activity->run.thread_cpu_ns;
     const struct meter *caller = caller_meter(join, process, run);
     run->is_exact = caller != NULL;
@@ -178,6 +205,19 @@ static void record_estimate(struct join *join, struct run *run)
     record(join, run);
 }
 
+/* More than the run's own waiting would tell nothing, and take room in the recording. */
+static void weigh_waiting(struct join *join, struct run *run)
+{
+    struct span *span = &run->span;
+    if (span->thread_wait_ns == UNKNOWN)
+        return;
+    int64_t wait_ns = span->thread_wait_ns + max_i64(span->pool_wait_ns, 0);
+    int64_t others_ns = other_pools_cpu_ns(join, run->session->pool) - run->other_pools_ns;
+    span->other_pools_ns =
+        run->session->pool_is_unknown ? UNKNOWN : min_i64(max_i64(others_ns, 0), wait_ns);
+    join->delay_ns += wait_ns;
+}
+
 void run_end(struct join *join, struct process *process, struct queued *queued)
 {
     const struct activity *activity = &queued->activity;
@@ -191,10 +231,14 @@ void run_end(struct join *join, struct process *process, struct queued *queued)
     queued->text = NULL;
     if (join->context->has_switches) {
         price_from_switches(join, process, run);
+        weigh_waiting(join, run);
         record(join, run);
         return;
     }
     price_from_own_clock(run, activity->run.thread_cpu_ns);
+    if (run->span.thread_cpu_ns > 0)
+        join->delay_ns +=
+            max_i64(run->span.end_ns - run->span.start_ns - run->span.thread_cpu_ns, 0);
     if (run->session->pool_is_unknown)
         run->span.pool_cpu_ns = UNKNOWN;
     if (run->session->facts->session.pool_threads <= 0)

@@ -29,6 +29,7 @@ struct pool {
     uint64_t key;
     struct process *process;
     struct meter meter;
+    struct meter callers;            /* of its runs, while it has threads */
     int32_t threads, sessions, runs; /* `runs` are those in flight */
     struct session *last_user;       /* it is charged for spinning between runs */
     uint64_t overlaps;               /* how often a run began while another was in flight */
@@ -49,6 +50,7 @@ struct thread {
     enum thread_state state;
     struct process *process;
     struct pool *pool;
+    struct pool *called; /* the pool that it has a run on, if it is of none itself */
     uint32_t id;
     int32_t creator_tid; /* 0 if not known */
     int64_t read_ns;     /* when it was last polled */
@@ -91,6 +93,8 @@ struct join {
     int64_t poll_period_ns; /* between readings of the threads, where they are polled */
     struct map processes;   /* by pid */
     struct usage target;
+    struct meter pooled;          /* all pools' threads and callers */
+    int64_t delay_ns;             /* that runs spent off their CPUs, in all */
     ARRAY(struct usage *) moving; /* those that may have changed since the previous sample */
     ARRAY(struct pool *) pools;
     int64_t dropped; /* for lack of memory */

@@ -186,6 +186,10 @@ static void shift(struct join *join, struct thread *thread, enum thread_state st
     }
     if (thread->pool)
         meter_shift(&thread->pool->meter, thread->state, state, join->now_ns);
+    if (thread->called)
+        meter_shift(&thread->called->callers, thread->state, state, join->now_ns);
+    if (thread->pool || thread->called)
+        meter_shift(&join->pooled, thread->state, state, join->now_ns);
     thread->state = state;
 }
 
@@ -229,9 +233,24 @@ void thread_read(struct join *join, struct thread *thread, const struct activity
     }
 }
 
+void thread_call_pool(struct join *join, struct thread *thread, struct pool *pool)
+{
+    if (thread->called) {
+        meter_shift(&thread->called->callers, thread->state, THREAD_BLOCKED, join->now_ns);
+        meter_shift(&join->pooled, thread->state, THREAD_BLOCKED, join->now_ns);
+    }
+    thread->called = thread->pool ? NULL : pool;
+    if (thread->called) {
+        meter_shift(&pool->callers, THREAD_BLOCKED, thread->state, join->now_ns);
+        meter_shift(&join->pooled, THREAD_BLOCKED, thread->state, join->now_ns);
+    }
+}
+
 void thread_move_to_pool(struct join *join, struct thread *thread, struct pool *pool)
 {
+    thread_call_pool(join, thread, NULL);
     if (thread->pool) {
+        meter_shift(&join->pooled, thread->state, THREAD_BLOCKED, join->now_ns);
         meter_shift(&thread->pool->meter, thread->state, THREAD_BLOCKED, join->now_ns);
         thread->pool->threads--;
         thread->pool->shrank = true;
@@ -239,6 +258,7 @@ void thread_move_to_pool(struct join *join, struct thread *thread, struct pool *
     thread->pool = pool;
     if (pool) {
         meter_shift(&pool->meter, THREAD_BLOCKED, thread->state, join->now_ns);
+        meter_shift(&join->pooled, THREAD_BLOCKED, thread->state, join->now_ns);
         pool->threads++;
     }
 }

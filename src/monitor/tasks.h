@@ -24,3 +24,5 @@ void thread_read(struct join *join, struct thread *thread, const struct activity
 /* `pool` may be NULL. */
 void thread_move_to_pool(struct join *join, struct thread *thread, struct pool *pool);
 void thread_end(struct join *join, struct thread *thread);
+/* It begins a run on `pool`, or for NULL ends one. */
+void thread_call_pool(struct join *join, struct thread *thread, struct pool *pool);

@@ -26,6 +26,7 @@ static const struct {
     [METRIC_MEMORY_TOTAL] = {"memory_total", "bytes", TRACK_GAUGE},
     [METRIC_NET_RX] = {"net_rx", "bytes", TRACK_COUNTER},
     [METRIC_NET_TX] = {"net_tx", "bytes", TRACK_COUNTER},
+    [METRIC_RIVAL_CPU_TIME] = {"rival_cpu_time", "ns", TRACK_COUNTER},
     [METRIC_CPU_LIMIT] = {"cpu_limit", "millicores", TRACK_GAUGE},
     [METRIC_CPU_PERIODS] = {"cpu_periods", "count", TRACK_COUNTER},
     [METRIC_THROTTLED_PERIODS] = {"throttled_periods", "count", TRACK_COUNTER},

@@ -31,6 +31,9 @@ enum metric {
     /* System. */
     METRIC_NET_RX,
     METRIC_NET_TX,
+    /* A busy process, while runs wait for a CPU. The track has its pid, and its name as instance.
+     */
+    METRIC_RIVAL_CPU_TIME,
     /* Cgroup. The limit, in thousandths of a core, has no track if there is none. */
     METRIC_CPU_LIMIT,
     METRIC_CPU_PERIODS,

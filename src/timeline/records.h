@@ -236,6 +236,9 @@ struct span {
     /* Such as "input_ids[1,128] mask[1,128]". NULL or "" if not known; never NULL once read. */
     const char *inputs;
     const char *error; /* the runtime's message for a failed span; otherwise as `inputs` */
+    /* CPU time that other pools and their callers used meanwhile, up to its own waiting time; or
+     * UNKNOWN. It means nothing where the waiting time is UNKNOWN. */
+    int64_t other_pools_ns;
 };
 
 /* One execution of a node of a model's graph. */

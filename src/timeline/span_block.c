@@ -58,6 +58,7 @@ void span_block_add(struct span_block *block, const struct span *span, uint32_t 
     CELL(COLUMN_POOL_WAIT) = span->pool_wait_ns;
     CELL(COLUMN_INPUTS) = inputs;
     CELL(COLUMN_ERROR) = error;
+    CELL(COLUMN_OTHER_POOLS) = span->other_pools_ns;
     block->end_ns = span->end_ns;
 }
 
@@ -82,8 +83,13 @@ bool span_block_read(struct cursor *in, struct span_block *block)
     block->text_count = (size_t)text_count;
     for (size_t i = 1; i <= text_count; i++)
         block->texts[i] = stored_text_read(in);
-    for (size_t column = 0; column < SPAN_COLUMNS; column++)
-        column_read(in, block->columns[column], block->count);
+    for (size_t column = 0; column < SPAN_COLUMNS; column++) {
+        if (column < COLUMN_OTHER_POOLS || cursor_left(in))
+            column_read(in, block->columns[column], block->count);
+        else
+            for (size_t index = 0; index < block->count; index++)
+                CELL(column) = UNKNOWN;
+    }
     return !in->failed;
 }
 
@@ -114,6 +120,7 @@ bool span_block_take(struct span_block *block, size_t index, struct span *span)
         .pool_wait_ns = CELL(COLUMN_POOL_WAIT),
         .inputs = block->texts[CELL(COLUMN_INPUTS)],
         .error = block->texts[CELL(COLUMN_ERROR)],
+        .other_pools_ns = CELL(COLUMN_OTHER_POOLS),
     };
     return true;
 }

@@ -23,6 +23,7 @@ enum span_column {
     COLUMN_POOL_WAIT,
     COLUMN_INPUTS,
     COLUMN_ERROR,
+    COLUMN_OTHER_POOLS, /* earlier writers stop before it */
     SPAN_COLUMNS,
 };
 
