@@ -19,6 +19,11 @@ static const struct rule {
     finding_rule *holds;
 } rules[] = {
     {"spin-waste", ONCE, finding_spin_waste},
+    {"pool-contention", ONCE, finding_pool_contention},
+    {"cpu-contention", ONCE, finding_cpu_contention},
+    {"cpu-throttled", ONCE, finding_cpu_throttled},
+    {"input-size", EACH_MODEL, finding_input_size},
+    {"cold-start", EACH_MODEL, finding_cold_start},
 };
 
 static void append(char text[FINDING_TEXT_BYTES], const char *format, va_list arguments)
@@ -51,6 +56,28 @@ struct finding_name finding_model_name(const struct model *model)
     struct finding_name name;
     text_copy(name.text, sizeof name.text, model->first->session.model);
     return name;
+}
+
+const struct session_definition *finding_setup(const struct model *model)
+{
+    return &(model->listed.count ? model->listed.items[0]->definition : model->first)->session;
+}
+
+bool finding_host_is_python(const struct model *model)
+{
+    return strcmp(finding_setup(model)->host, "python") == 0;
+}
+
+void finding_advise_no_spinning(struct finding *finding)
+{
+    finding_advise(finding, "Turn spinning off: ");
+    if (finding_setup(finding->model)->global_pool == 1) {
+        finding_advise(finding, "SetGlobalSpinControl(options, 0)");
+        return;
+    }
+    finding_advise(finding, "%s\"session.intra_op.allow_spinning\", \"0\")",
+                   finding_host_is_python(finding->model) ? "options.add_session_config_entry("
+                                                          : "AddSessionConfigEntry(options, ");
 }
 
 double findings_inference_ns(const struct summary *summary)
