@@ -73,8 +73,16 @@ double causes_pool_share(const struct span *span)
     return span->other_pools_ns ? fmin((double)span->other_pools_ns / wait_of(span), 1) : 0;
 }
 
-static struct witnessed_run *witness(const struct span *span, int64_t pid, bool is_cold)
+/* A run as it arrives. */
+struct arrival {
+    const struct span *span;
+    int64_t at_ns, pid;
+    bool is_cold;
+};
+
+static struct witnessed_run *witness(const struct arrival *arrival)
 {
+    const struct span *span = arrival->span;
     size_t size = strlen(span->inputs) + 1;
     struct witnessed_run *run = calloc(1, sizeof *run + size);
     if (!run)
@@ -82,8 +90,9 @@ static struct witnessed_run *witness(const struct span *span, int64_t pid, bool 
     run->span = *span;
     run->span.inputs = memcpy(run->inputs, span->inputs, size);
     run->span.error = "";
-    run->pid = pid;
-    run->is_cold = is_cold;
+    run->at_ns = arrival->at_ns;
+    run->pid = arrival->pid;
+    run->is_cold = arrival->is_cold;
     return run;
 }
 
@@ -93,15 +102,15 @@ static int64_t latency_of(const struct span *span)
 }
 
 /* Ties fall as in runs.c, so that the two lists begin alike. */
-static bool rank(struct causes *causes, size_t most, const struct span *span, int64_t pid,
-                 bool is_cold)
+static bool rank(struct causes *causes, size_t most, const struct arrival *arrival)
 {
+    const struct span *span = arrival->span;
     size_t place = causes->slowest.count;
     while (place && latency_of(&causes->slowest.items[place - 1]->span) < latency_of(span))
         place--;
     if (place == most)
         return true;
-    struct witnessed_run *run = witness(span, pid, is_cold);
+    struct witnessed_run *run = witness(arrival);
     if (!run || !ARRAY_RESERVE(causes->slowest, causes->slowest.count + 1)) {
         free(run);
         return false;
@@ -117,15 +126,14 @@ static bool rank(struct causes *causes, size_t most, const struct span *span, in
 }
 
 /* Of runs that overlap, the one asked for is that which began nearest to the moment. */
-static bool take_if_asked(struct causes *causes, int64_t at_ns, const struct span *span,
-                          int64_t pid, bool is_cold)
+static bool take_if_asked(struct causes *causes, int64_t at_ns, const struct arrival *arrival)
 {
-    if (at_ns < span->start_ns - ASKED_SLACK_NS || at_ns > span->end_ns ||
-        (causes->asked &&
-         llabs(causes->asked->span.start_ns - at_ns) <= llabs(span->start_ns - at_ns)))
+    int64_t since_ns = at_ns - arrival->at_ns;
+    if (since_ns < -ASKED_SLACK_NS || since_ns > latency_of(arrival->span) ||
+        (causes->asked && llabs(causes->asked->at_ns - at_ns) <= llabs(since_ns)))
         return true;
     free(causes->asked);
-    causes->asked = witness(span, pid, is_cold);
+    causes->asked = witness(arrival);
     causes->has_unsettled = true;
     return causes->asked != NULL;
 }
@@ -188,10 +196,10 @@ bool causes_add(struct causes *causes, const struct run_question *question,
                 const struct range *range, const struct span *span, int64_t pid, bool is_cold)
 {
     size_t most = question->slowest > RUNS_SLOWEST ? question->slowest : RUNS_SLOWEST;
+    struct arrival arrival = {span, span->start_ns - range->origin_ns, pid, is_cold};
     return histogram_add(is_cold ? &causes->cold_ns : &causes->warm_ns, latency_of(span)) &&
-           add_delays(causes, span, pid) && rank(causes, most, span, pid, is_cold) &&
-           (question->session != span->session ||
-            take_if_asked(causes, range->origin_ns + question->at_ns, span, pid, is_cold));
+           add_delays(causes, span, pid) && rank(causes, most, &arrival) &&
+           (question->session != span->session || take_if_asked(causes, question->at_ns, &arrival));
 }
 
 static void lose(struct causes *causes, enum cause cause, double lost_ns)

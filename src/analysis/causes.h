@@ -24,6 +24,7 @@ enum cause {
 /* A run that is kept to be explained. */
 struct witnessed_run {
     struct span span; /* its `inputs` are those below */
+    int64_t at_ns;    /* from the recording's start */
     int64_t pid;
     bool is_cold, is_settled;
     struct meanwhile meanwhile;

@@ -3,6 +3,7 @@
 
 #include "cli/recording_options.h"
 #include "export/html.h"
+#include "export/report_causes.h"
 #include "export/report_json.h"
 #include "export/report_text.h"
 #include "os/file.h"
@@ -82,6 +83,7 @@ static int report_main(char **words)
         !cli_recording_words(&report_command, words, from, to, &wanted.from_ns, &wanted.to_ns,
                              &status))
         return status;
+    wanted.explained_runs = outputs.html ? PAGE_EXPLAINS_A_MODEL : 0;
     wanted.by_session = by && strcmp(by, "session") == 0;
     if (by && !wanted.by_session && strcmp(by, "model") != 0)
         return cli_wrong_use(&report_command, "--by takes model or session, not %s", by);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/summary.h"
 #include "base/base64.h"
 #include "export/dashboard.h"
+#include "export/report_causes.h"
 #include "export/report_json.h"
 #include "os/file.h"
 
@@ -58,20 +60,28 @@ static bool write_recording(FILE *stream, const struct buffer *recording)
     return whole;
 }
 
-static bool write_report(FILE *stream, const struct summary *summary)
+static void write_json(FILE *stream, const char *id, const struct buffer *text)
 {
-    struct buffer text = {0};
-    bool whole = report_json_add(&text, summary) && !text.failed;
-    fputs("<script type=\"application/json\" id=\"report\">", stream);
+    fprintf(stream, "<script type=\"application/json\" id=\"%s\">", id);
     /* Only a "<" can end the element, and JSON has one only within a string. */
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.bytes[i] == '<')
+    for (size_t i = 0; i < text->size; i++) {
+        if (text->bytes[i] == '<')
             fputs("\\u003c", stream);
         else
-            fputc(text.bytes[i], stream);
+            fputc(text->bytes[i], stream);
     }
     fputs("</script>", stream);
-    buffer_free(&text);
+}
+
+static bool write_report(FILE *stream, const struct summary *summary)
+{
+    struct buffer report = {0}, explanations = {0};
+    bool whole = report_json_add(&report, summary) && !report.failed &&
+                 causes_json_add_slowest(&explanations, &summary->models);
+    write_json(stream, "report", &report);
+    write_json(stream, "explanations", &explanations);
+    buffer_free(&report);
+    buffer_free(&explanations);
     return whole;
 }
 

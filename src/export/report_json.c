@@ -6,6 +6,7 @@
 #include "analysis/summary.h"
 #include "export/devices_json.h"
 #include "export/operators_json.h"
+#include "export/report_causes.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
 #include "timeline/schema.h"
@@ -262,12 +263,13 @@ static void begin_run(struct json *json, const struct run *run, const char *dura
     put_ms(json, "cpu_wait_ms", run->wait_ns);
 }
 
-static void put_notable_runs(struct json *json, const struct runs *runs)
+static void put_notable_runs(struct json *json, const struct model *model)
 {
+    const struct runs *runs = &model->runs;
     json_begin_array(json, "slowest");
     for (size_t i = 0; i < runs->slowest_count; i++) {
         begin_run(json, &runs->slowest[i], "latency_ms");
-        json_null(json, "cause");
+        causes_json_put_run(json, model, model->causes.slowest.items[i]);
         json_end_object(json);
     }
     json_end_array(json);
@@ -348,7 +350,8 @@ static void put_model(struct json *json, const struct model *model, bool by_sess
     costs_json_write(json, &model->costs);
     put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&model->idle_cpu, runs));
     put_shapes(json, &runs->shapes);
-    put_notable_runs(json, runs);
+    causes_json_put_model(json, model);
+    put_notable_runs(json, model);
     operators_json_write(json, &model->operators);
     json_begin_array(json, "session_list");
     for (size_t i = 0; i < model->listed.count; i++)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "export/display.h"
+#include "export/report_causes.h"
 #include "export/report_sections.h"
 #include "export/units.h"
 #include "timeline/schema.h"
@@ -298,6 +299,8 @@ static void write_model(struct page *page, const struct models *models, const st
         write_counts(page, &model->runs);
     if (model->runs.latency_ns.count) {
         write_latency(page, &model->runs);
+        report_cold_runs(page, model);
+        report_slowest_runs(page, model);
         write_cpu(page, model);
         report_costs(page, &model->costs);
     }

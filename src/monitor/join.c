@@ -185,6 +185,11 @@ void join_advance(struct join *join, int64_t until_ns)
     join->dropped = 0;
 }
 
+int64_t join_run_delay_ns(const struct join *join)
+{
+    return join->delay_ns;
+}
+
 void join_checkpoint(struct join *join)
 {
     struct process *process;

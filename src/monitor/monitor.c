@@ -160,6 +160,7 @@ static void run_sampler(void *argument)
         if (tick.drain) {
             join_advance(monitor->join,
                          tick.now_ns - JOIN_DELAY_NS - monitor->context.activity_delay_ns);
+            monitor->context.run_delay_ns = join_run_delay_ns(monitor->join);
             if (is_flush_due(monitor, tick.now_ns) || is_watched(monitor) ||
                 recorder_is_full(monitor->context.recorder)) {
                 join_checkpoint(monitor->join);

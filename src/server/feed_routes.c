@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/summary.h"
 #include "export/records.h"
+#include "export/report_causes.h"
 #include "export/report_json.h"
 #include "server/feed_stream.h"
 #include "timeline/file.h"
@@ -240,6 +242,62 @@ static void get_report(struct http_request *request, void *feed)
     ring_excerpt_free(&excerpt);
 }
 
+static void reply_explanation(struct http_request *request, const struct summary *summary)
+{
+    const struct models *models = &summary->models;
+    for (size_t i = 0; i < models->kept.count; i++) {
+        const struct model *model = models->kept.items[i];
+        if (!model->causes.asked)
+            continue;
+        struct json *json = http_reply_json(request, 200);
+        if (json)
+            causes_json_write_run(json, model, model->causes.asked);
+        return;
+    }
+    http_reply_error(
+        request, 404, NULL,
+        "the recording holds no inference of that session that ran then and succeeded");
+}
+
+static bool read_run(struct http_request *request, struct analysis_options *options)
+{
+    const char *text = http_query(request, "session");
+    if (!text || !http_query(request, "at")) {
+        http_reply_error(request, 400, "GET /api/v1/records gives each inference's",
+                         "`session` and `at` must both be given");
+        return false;
+    }
+    options->explained_session = strtoll(text, NULL, 10);
+    if (!text[strspn(text, "0123456789")] && options->explained_session > 0 &&
+        options->explained_session <= UINT32_MAX)
+        return read_seconds(request, "at", &options->explained_at_ns);
+    http_reply_error(request, 400, NULL, "`session` takes a session's id, not \"%.40s\"", text);
+    return false;
+}
+
+static void get_explanation(struct http_request *request, void *feed)
+{
+    struct analysis_options options = {0};
+    struct ring_excerpt excerpt = {0};
+    if (!read_run(request, &options) || !read_recording(request, feed, false, &excerpt))
+        return;
+    struct analysis *analysis = analysis_create(&options);
+    const struct summary *summary = NULL;
+    if (analysis) {
+        struct consumer consumer = analysis_consumer(analysis);
+        struct losses losses;
+        struct error error;
+        if (ring_excerpt_read(&excerpt, 0, INT64_MAX, &consumer, &losses))
+            summary = analysis_finish(analysis, &losses, &error);
+    }
+    if (summary)
+        reply_explanation(request, summary);
+    else
+        reply_no_memory(request);
+    analysis_destroy(analysis);
+    ring_excerpt_free(&excerpt);
+}
+
 static bool read_sequence(struct http_request *request, int64_t *sequence)
 {
     const char *text = http_query(request, "after");
@@ -280,6 +338,7 @@ bool feed_routes_add(struct http_server *server, struct feed *feed)
         {"GET", "/api/v1/recording", get_recording, feed, false},
         {"GET", "/api/v1/stream", get_stream, feed, false},
         {"GET", "/api/v1/report", get_report, feed, false},
+        {"GET", "/api/v1/explain", get_explanation, feed, false},
         {"GET", "/api/v1/records", get_records, feed, false},
     };
     return http_add_routes(server, routes, COUNT_OF(routes));

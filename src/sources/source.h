@@ -60,6 +60,8 @@ struct source_context {
     struct process_tree *process_tree;
     /* Windows: true for a CPU sample that becomes a named stack, and so needs no record. */
     bool (*takes_cpu_sample)(const struct cpu_sample *sample);
+    /* How long runs' threads have been kept from their CPUs, in all. Any thread may read it. */
+    _Atomic int64_t run_delay_ns;
     /* Set when the stacks source opens. */
     struct stacks_sampler *stacks;
 };

@@ -4,6 +4,7 @@ import { h, refill, setText } from "../dom.js";
 import { formatMoment } from "../format.js";
 import { pickNeighbour, spanName, spanTitle } from "../spans.js";
 import { iconButton } from "../widgets.js";
+import { createExplainer } from "./explanation.js";
 import { rangeDetails } from "./range_details.js";
 import { responseDetails, spanDetails } from "./span_details.js";
 
@@ -31,6 +32,8 @@ export function createInspector(app) {
   );
   const body = h("div", { class: "stack" });
 
+  const explain = createExplainer(app);
+
   function paint() {
     const { picked, selection } = view;
     for (const button of steps) button.hidden = !picked;
@@ -42,7 +45,7 @@ export function createInspector(app) {
       refill(
         body,
         ...("session" in picked
-          ? spanDetails(app.store, picked)
+          ? spanDetails(app.store, picked, explain(picked))
           : responseDetails(app.store, picked)),
       );
       return;

@@ -73,8 +73,9 @@ function threadsSection(store, span) {
 /**
  * @param {Store} store
  * @param {Span} span
+ * @param {Node | null} explanation
  */
-export function spanDetails(store, span) {
+export function spanDetails(store, span, explanation) {
   const { pid, providers, runtime_version } = span.session.definition;
   const isInference = span.kind === "inference";
   return [
@@ -87,6 +88,7 @@ export function spanDetails(store, span) {
       ["Waiting for a CPU", formatMs(sum(span.threadWaitMs, span.poolWaitMs))],
     ),
     outcomeNotice(span),
+    explanation,
     isInference && inputsSection(span),
     isInference && operatorsSection(span),
     threadsSection(store, span),
