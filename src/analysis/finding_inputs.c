@@ -69,7 +69,7 @@ bool finding_input_size(const struct summary *summary, struct finding *finding)
         return false;
 
     finding_say(finding,
-                "%s of the %s inferences of %s had large inputs, such as %s. They took %s each, "
+                "%s of the %s inferences of %s had large inputs, such as %s, and took %s each, "
                 "against %s for the usual ones, such as %s.",
                 format_count(large.runs).text,
                 format_count((double)model->runs.latency_ns.count).text,

@@ -118,7 +118,7 @@ bool finding_cpu_contention(const struct summary *summary, struct finding *findi
     if (count)
         name_rivals(finding, groups, count);
     else
-        finding_say(finding, " No other busy process was seen.");
+        finding_say(finding, " The recording names no other busy process.");
 
     if (cpus > 0 && threads > cpus) {
         finding_say(finding, " Each uses %" PRId64 " threads, and the machine has %" PRId64
