@@ -139,9 +139,16 @@ static uint32_t create_session(const char *model, const char *providers, int64_t
         .kind = DEFINITION_SESSION,
         .session = {PID, model, model, providers, "1.24.2", "c-api", 2, 1, 1, 0, 0, 1, 0}};
     uint32_t id = recorder_define(recorder, &session);
-    recorder_span(recorder, &(struct span){SPAN_SESSION_CREATION, OUTCOME_OK, ATTRIBUTION_NONE,
-                                           CALL_SYNC, id, PID, start_ns, start_ns + 8 * TICK_NS,
-                                           UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, NULL, NULL});
+    recorder_span(recorder, &(struct span){.kind = SPAN_SESSION_CREATION,
+                                           .attribution = ATTRIBUTION_NONE,
+                                           .session = id,
+                                           .tid = PID,
+                                           .start_ns = start_ns,
+                                           .end_ns = start_ns + 8 * TICK_NS,
+                                           .thread_cpu_ns = UNKNOWN,
+                                           .pool_cpu_ns = UNKNOWN,
+                                           .thread_wait_ns = UNKNOWN,
+                                           .pool_wait_ns = UNKNOWN});
     return id;
 }
 

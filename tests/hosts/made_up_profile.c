@@ -45,9 +45,17 @@ static uint32_t define_session(const char *model)
 
 static void run(uint32_t session, enum span_call call, int32_t tid, int64_t from, int64_t to)
 {
-    recorder_span(recorder, &(struct span){SPAN_INFERENCE, OUTCOME_OK, ATTRIBUTION_EXACT,
-                                           (uint8_t)call, session, tid, AT(from), AT(to), 5,
-                                           UNKNOWN, UNKNOWN, UNKNOWN, "x[1,8]", NULL});
+    recorder_span(recorder, &(struct span){.kind = SPAN_INFERENCE,
+                                           .call = (uint8_t)call,
+                                           .session = session,
+                                           .tid = tid,
+                                           .start_ns = AT(from),
+                                           .end_ns = AT(to),
+                                           .thread_cpu_ns = 5,
+                                           .pool_cpu_ns = UNKNOWN,
+                                           .thread_wait_ns = UNKNOWN,
+                                           .pool_wait_ns = UNKNOWN,
+                                           .inputs = "x[1,8]"});
 }
 
 static void operate(uint32_t session, const char *type, int64_t from, int64_t to)
