@@ -90,14 +90,20 @@ static int take_option(const struct cli_syntax *syntax, char ***words)
         const char *next = (*words)[1];
         if (word[length] && !option->value)
             return cli_wrong_use(syntax->command, "%s takes no value", option->name);
+        const char **found = option->found;
+        while (option->value && strstr(option->value, "...") && *found)
+            found++;
+        if (found - option->found == CLI_REPEATS_MAX)
+            return cli_wrong_use(syntax->command, "%s can be given at most %d times", option->name,
+                                 CLI_REPEATS_MAX);
         if (word[length])
-            *option->found = word + length + 1;
+            *found = word + length + 1;
         else if (!option->value)
-            *option->found = option->name;
+            *found = option->name;
         else if (has_optional_value(option))
-            *option->found = "";
+            *found = "";
         else if (next && strcmp(next, "--") != 0)
-            *option->found = *++*words;
+            *found = *++*words;
         else
             return cli_wrong_use(syntax->command, "%s needs a value: %s", word, option->value);
         return EXIT_FINE;

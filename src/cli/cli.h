@@ -7,6 +7,7 @@ enum exit_status {
     EXIT_FINE = 0,
     EXIT_FAILED = 1,
     EXIT_WRONG_USE = 2,
+    EXIT_CONDITION_HELD = 3, /* one of --fail-if */
     /* `run` passes on the program's status, so like env(1) it keeps these for itself. */
     EXIT_RUN_FAILED = 125,
     EXIT_CANNOT_EXECUTE = 126,
@@ -23,13 +24,16 @@ struct command {
 };
 
 extern const struct command run_command, attach_command, next_command, serve_command,
-    stacks_command, report_command, view_command, export_command, import_command, doctor_command;
+    stacks_command, report_command, compare_command, view_command, export_command, import_command, doctor_command;
+
+#define CLI_REPEATS_MAX 64
 
 struct cli_option {
     const char *name;  /* such as "--output" */
     const char *alias; /* such as "-o"; or NULL */
     /* Its name in the help, such as "FILE"; NULL for a switch. One such as "[=LIST]" may be left
-     * out, and is then "". */
+     * out, and is then "". One such as "NAME..." may be repeated: `found` is then an array of
+     * CLI_REPEATS_MAX + 1 NULLs, which is filled in order. */
     const char *value;
     const char *help;
     const char **found; /* set to the value, or to the name for a switch */
