@@ -68,6 +68,8 @@ else()
   use_layers(made_up_recording base os timeline)
   add_executable(made_up_profile tests/hosts/made_up_profile.c)
   use_layers(made_up_profile base os timeline)
+  add_executable(made_up_runs tests/hosts/made_up_runs.c)
+  use_layers(made_up_runs base os timeline)
 endif()
 
 if(INFERSPY_TESTS)

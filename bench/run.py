@@ -9,6 +9,7 @@ from pathlib import Path
 import onnxruntime
 
 import attach
+import compare
 import dashboard
 import devices
 import findings
@@ -30,6 +31,7 @@ GROUPS = {
     "playground": playground.measure,
     "operators": operators.measure,
     "stacks": stacks.measure,
+    "compare": compare.measure,
     "findings": findings.measure,
 }
 

@@ -1,6 +1,7 @@
 /* inferspy report: summarises a recording. */
 #include <string.h>
 
+#include "cli/gate_options.h"
 #include "cli/recording_options.h"
 #include "export/html.h"
 #include "export/report_causes.h"
@@ -47,7 +48,7 @@ static bool write_page(const struct outputs *outputs, const struct buffer *recor
 }
 
 static bool write_report(struct analysis *analysis, const char *path, const struct outputs *outputs,
-                         struct error *error)
+                         struct gate *gate, struct error *error)
 {
     struct consumer consumer = analysis_consumer(analysis);
     struct losses losses = {0};
@@ -56,7 +57,7 @@ static bool write_report(struct analysis *analysis, const char *path, const stru
     if ((!outputs->html || html_read_recording(path, &recording, error)) &&
         recording_file_read(path, &consumer, &losses, error))
         summary = analysis_finish(analysis, &losses, error);
-    bool done = summary && (!outputs->html || write_page(outputs, &recording, summary, error));
+    bool done = summary && (gate_judge_summary(gate, summary) || error_no_memory(error)) && (!outputs->html || write_page(outputs, &recording, summary, error));
     buffer_free(&recording);
     if (done && (outputs->json || !outputs->html))
         return print_report(summary, outputs->json != NULL, error);
@@ -67,6 +68,7 @@ static int report_main(char **words)
 {
     struct outputs outputs = {0};
     const char *by = NULL, *from = NULL, *to = NULL;
+    const char *conditions[CLI_REPEATS_MAX + 1] = {0};
     const struct cli_option options[] = {
         {"--json", NULL, NULL, "print JSON, for scripts", &outputs.json},
         {"--html", NULL, "FILE", "write the dashboard and the recording as one page",
@@ -75,6 +77,7 @@ static int report_main(char **words)
         {"--by", NULL, "WHAT", "give figures by `model` (the default) or by `session`", &by},
         {"--from", NULL, "S", "start this many seconds into the recording", &from},
         {"--to", NULL, "S", "stop this many seconds into the recording", &to},
+        {"--fail-if", NULL, "COND...", "exit with 3 if it holds, such as 'p95>20ms'", conditions},
     };
     const struct cli_syntax syntax = {&report_command, options, COUNT_OF(options), false};
     struct analysis_options wanted = {0};
@@ -93,17 +96,25 @@ static int report_main(char **words)
         return cli_wrong_use(&report_command, "--html %s would overwrite the recording",
                              outputs.html);
 
+    struct gate gate = {0};
+    if (!cli_gate_read(&report_command, conditions, &gate, &status))
+        return status;
+
     struct error error;
     struct analysis *analysis = analysis_create(&wanted);
     bool done =
-        analysis ? write_report(analysis, words[0], &outputs, &error) : error_no_memory(&error);
+        analysis ? write_report(analysis, words[0], &outputs, &gate, &error) : error_no_memory(&error);
+    status = done ? cli_gate_status(&gate, true) : cli_fail("%s", error.text);
+    gate_free(&gate);
     analysis_destroy(analysis);
-    return done ? EXIT_FINE : cli_fail("%s", error.text);
+    return status;
 }
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "RECORDING [--json] [--html FILE] [--by session] [--from S] [--to S]",
+    .arguments = "RECORDING [--json] [--html FILE] [--by session] [--from S] [--to S] [--fail-if COND]",
     .summary = "summarise a recording",
+    .details = "COND is [MODEL:]FIGURE>LIMIT, such as 'p95>20ms' or 'rss>500MB'. FIGURE is p50, p95,\n"
+               "p99, mean, cpu, energy or rss. A missing model or figure is an error.",
     .main = report_main,
 };

@@ -1,0 +1,167 @@
+#include "analysis/estimate.h"
+
+#include <math.h>
+
+#define NORMAL_975 1.96
+/* Half the width of a histogram's slot. */
+#define PERCENTILE_ERROR 0.008
+/* The assumed drift counts as much as this many further recordings. */
+#define ASSUMED_RECORDINGS 2
+
+/* The 97.5th percentile of Student's t, within 2%. */
+static double student_t(double freedom)
+{
+    return freedom < 2 ? 12.71 : NORMAL_975 + 2.37 / freedom + 4.4 / (freedom * freedom);
+}
+
+struct scatter {
+    double count, variance, neighbour_covariance;
+};
+
+static struct scatter scatter_of(const double *values, size_t count)
+{
+    struct scatter scatter = {.count = (double)count};
+    double mean = 0;
+    for (size_t i = 0; i < count; i++)
+        mean += values[i] / scatter.count;
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        double part = (values[i] - mean) / (scatter.count - 1);
+        scatter.variance += part * (values[i] - mean);
+        scatter.neighbour_covariance += i ? part * (values[i - 1] - mean) : 0;
+    }
+    return scatter;
+}
+
+/* Half the interval of the blocks' mean. Blocks that resemble their neighbours count as fewer. */
+static double margin_of_mean(const double *values, size_t count)
+{
+    struct scatter scatter = scatter_of(values, count);
+    if (scatter.variance <= 0)
+        return 0;
+    double likeness = fmax(scatter.neighbour_covariance / scatter.variance, 0);
+    double independent = fmax(scatter.count * (1 - likeness) / (1 + likeness), 2);
+    return student_t(scatter.count - 1) * sqrt(scatter.variance / independent);
+}
+
+/* What neighbours share is slow change; the scatter of single runs cancels out. */
+static double wander_of(const double *logarithms, size_t count)
+{
+    return sqrt(fmax(scatter_of(logarithms, count).neighbour_covariance, 0));
+}
+
+struct estimate estimate_mean(const struct block_sum *blocks)
+{
+    struct block_sum all = {0};
+    double used = 0;
+    for (size_t i = 0; i < ESTIMATE_BLOCKS; i++) {
+        all.sum += blocks[i].sum;
+        all.count += blocks[i].count;
+        used += blocks[i].count > 0;
+    }
+    if (all.count <= 0)
+        return ESTIMATE_UNKNOWN;
+    if (all.sum <= 0)
+        return (struct estimate){0};
+    double mean = all.sum / all.count, residuals[ESTIMATE_BLOCKS], levels[ESTIMATE_BLOCKS];
+    size_t count = 0, level_count = 0;
+    for (size_t i = 0; i < ESTIMATE_BLOCKS; i++) {
+        if (blocks[i].count <= 0)
+            continue;
+        residuals[count++] = (blocks[i].sum - mean * blocks[i].count) * used / all.sum;
+        if (blocks[i].sum > 0)
+            levels[level_count++] = log(blocks[i].sum / blocks[i].count);
+    }
+    double margin = margin_of_mean(residuals, count);
+    return (struct estimate){mean, margin, margin, wander_of(levels, level_count)};
+}
+
+/* The share of the values up to `limit`, found by bisecting their ranks. */
+static double share_within(const struct histogram *histogram, double limit)
+{
+    int64_t low = 0, high = histogram->count;
+    while (low < high) {
+        int64_t rank = (low + high + 1) / 2;
+        double percent = 100 * ((double)rank - 0.5) / (double)histogram->count;
+        if (histogram_percentile(histogram, percent) <= limit)
+            low = rank;
+        else
+            high = rank - 1;
+    }
+    return (double)low / (double)histogram->count;
+}
+
+static double distance_to(const struct histogram *all, double value, double log_odds)
+{
+    double end = histogram_percentile(all, 100 / (1 + exp(-log_odds)));
+    return hypot(log(fmax(end, 1) / value), PERCENTILE_ERROR);
+}
+
+/* Woodruff's method: an interval for the share of runs below the percentile, read back through the
+ * distribution. So it needs no percentile of any one block, and is as lopsided as the tail. */
+struct estimate estimate_percentile(const struct histogram *blocks, const struct histogram *all,
+                                    double percent)
+{
+    double value = histogram_percentile(all, percent);
+    if (!(value > 0))
+        return (struct estimate){.value = value};
+    double shares[ESTIMATE_BLOCKS], levels[ESTIMATE_BLOCKS];
+    size_t count = 0;
+    for (size_t i = 0; i < ESTIMATE_BLOCKS; i++) {
+        if (!blocks[i].count)
+            continue;
+        shares[count] = share_within(&blocks[i], value);
+        levels[count++] = log(fmax(histogram_percentile(&blocks[i], 50), 1));
+    }
+    double share = percent / 100, variance = share * (1 - share);
+    double if_independent = NORMAL_975 * sqrt(variance / (double)all->count);
+    double margin = fmax(margin_of_mean(shares, count), if_independent) / variance;
+    double log_odds = log(share / (1 - share));
+    return (struct estimate){value, distance_to(all, value, log_odds - margin),
+                             distance_to(all, value, log_odds + margin), wander_of(levels, count)};
+}
+
+/* All three are squared margins of one recording. */
+static double margin_across(double within, double assumed, double seen, double count)
+{
+    double blended =
+        (ASSUMED_RECORDINGS * (within + assumed) + (count - 1) * seen) /
+        (ASSUMED_RECORDINGS + count - 1);
+    return sqrt(fmax(blended, within) / count);
+}
+
+struct estimate estimate_across(const struct estimate *recordings, size_t count, double drift)
+{
+    double n = (double)count, mean = 0, level = 0, below = 0, above = 0, assumed = 0, seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        mean += recordings[i].value / n;
+        level += log(recordings[i].value) / n;
+        below += pow(recordings[i].below, 2) / n;
+        above += pow(recordings[i].above, 2) / n;
+        assumed += pow(NORMAL_975 * fmax(drift, recordings[i].wander), 2) / n;
+    }
+    if (!isfinite(level))
+        return (struct estimate){mean, INFINITY, INFINITY, 0};
+    for (size_t i = 0; count > 1 && i < count; i++)
+        seen += pow(log(recordings[i].value) - level, 2) / (n - 1);
+    seen *= pow(student_t(ASSUMED_RECORDINGS + n - 1), 2);
+    return (struct estimate){count > 1 ? exp(level) : mean, margin_across(below, assumed, seen, n),
+                             margin_across(above, assumed, seen, n), 0};
+}
+
+struct change estimate_change(struct estimate before, struct estimate after)
+{
+    struct change change = {before.value, after.value, NAN, NAN, NAN};
+    if (before.value > 0 && after.value > 0) {
+        double ratio = log(after.value / before.value);
+        double high = 100 * expm1(ratio + hypot(after.above, before.below));
+        change.percent = 100 * expm1(ratio);
+        change.low = 100 * expm1(ratio - hypot(after.below, before.above));
+        change.high = isfinite(high) ? high : NAN;
+    }
+    return change;
+}
+
+int change_direction(const struct change *change)
+{
+    return (change->low > 0) - (change->high < 0);
+}
