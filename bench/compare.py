@@ -1,4 +1,4 @@
-"""How often `compare` fails identical runs, and runs with 25% more work, with one recording a side."""
+"""How often `compare` fails identical runs, and 25% slower ones, with one recording a side."""
 
 import json
 import statistics

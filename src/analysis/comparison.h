@@ -7,7 +7,11 @@
 #define COMPARISON_DRIFT_PERCENT 3
 #define COMPARISON_NOTE_BYTES 1024
 
-enum { SIDE_A, SIDE_B, SIDES };
+enum {
+    SIDE_A,
+    SIDE_B,
+    SIDES
+};
 
 struct side {
     size_t count;

@@ -123,9 +123,8 @@ struct estimate estimate_percentile(const struct histogram *blocks, const struct
 /* All three are squared margins of one recording. */
 static double margin_across(double within, double assumed, double seen, double count)
 {
-    double blended =
-        (ASSUMED_RECORDINGS * (within + assumed) + (count - 1) * seen) /
-        (ASSUMED_RECORDINGS + count - 1);
+    double blended = (ASSUMED_RECORDINGS * (within + assumed) + (count - 1) * seen) /
+                     (ASSUMED_RECORDINGS + count - 1);
     return sqrt(fmax(blended, within) / count);
 }
 

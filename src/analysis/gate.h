@@ -1,4 +1,5 @@
-/* The conditions of --fail-if, such as "p95>10%" and "encoder.onnx:p95>20ms", and their verdicts. */
+/* The conditions of --fail-if, such as "p95>10%" and "encoder.onnx:p95>20ms", and their verdicts.
+ */
 #pragma once
 
 #include "analysis/comparison.h"

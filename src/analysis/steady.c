@@ -307,7 +307,8 @@ static bool add_energy_of_slice(struct reading *reading, size_t slice, int64_t f
         summary = analysis_finish(analysis, &losses, error);
     for (size_t i = 0; summary && i < summary->models.kept.count; i++) {
         const struct model *found = summary->models.kept.items[i];
-        struct steady_model *model = map_get(&reading->models_by_key, key_of(&found->first->session));
+        struct steady_model *model =
+            map_get(&reading->models_by_key, key_of(&found->first->session));
         double joules = costs_total(&found->costs).joules, runs = (double)found->runs.count;
         /* A slice with some of a model's warm-up counts only if no later one has its runs. */
         if (model && !isnan(joules) &&
@@ -370,7 +371,8 @@ static bool estimate_figures(struct steady_model *model)
         if (model->warm < key_figures[key].least_runs)
             figures[key] = ESTIMATE_UNKNOWN;
         else if (key_figures[key].percentile > 0)
-            figures[key] = estimate_percentile(model->latency_ns, &all, key_figures[key].percentile);
+            figures[key] =
+                estimate_percentile(model->latency_ns, &all, key_figures[key].percentile);
     }
     if (model->inputs_runs <= model->warm / 2)
         *model->inputs = '\0';
@@ -461,7 +463,11 @@ bool steady_read(struct steady *steady, const char *path, const struct steady_op
     for (size_t i = 0; i < steady->models.count; i++)
         plan_warm_up(steady->models.items[i], options);
     reading.is_counting = false;
-    done = done && read_once(&reading, error) && finish(&reading, error);
+    struct error why;
+    if (done && !read_once(&reading, &why))
+        done = error_set(error, "%s must be read twice, which a pipe does not allow: %s", path,
+                         why.text);
+    done = done && finish(&reading, error);
     map_free(&reading.models_by_key);
     return done;
 }

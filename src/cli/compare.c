@@ -48,7 +48,8 @@ static bool read_sides(struct request *request, char **operands, struct error *e
     for (int side = 0; side < SIDES; side++) {
         char **paths = request->paths[side];
         if (request->counts[side] > COMPARISON_RECORDINGS_MAX)
-            return error_set(error, "a side takes at most %d recordings", COMPARISON_RECORDINGS_MAX);
+            return error_set(error, "a side takes at most %d recordings",
+                             COMPARISON_RECORDINGS_MAX);
         /* It would pass for a second process with no drift at all. */
         for (size_t i = 0; i < request->counts[side]; i++)
             for (size_t j = 0; j < i; j++)
@@ -165,9 +166,10 @@ const struct command compare_command = {
     .name = "compare",
     .arguments = "A B [--fail-if COND] [--map A=B] [--json | --markdown]",
     .summary = "show what changed between recordings, and catch regressions",
-    .details = "A is the baseline. For several recordings a side: compare old*.ispy --vs new*.ispy\n"
-               "COND is [MODEL:]FIGURE>N%. FIGURE is p50, p95, p99, mean, cpu, energy or rss.\n"
-               "It holds if the figure rose by more than N%, and noise does not explain the rise.\n"
-               "A missing model or figure is an error.",
+    .details =
+        "A is the baseline. For several recordings a side: compare old*.ispy --vs new*.ispy\n"
+        "COND is [MODEL:]FIGURE>N%. FIGURE is p50, p95, p99, mean, cpu, energy or rss.\n"
+        "It holds if the figure rose by more than N%, and noise does not explain the rise.\n"
+        "A missing model or figure is an error.",
     .main = compare_main,
 };

@@ -6,8 +6,9 @@
 #include "os/machine.h"
 
 static const struct command *const commands[] = {
-    &run_command,    &attach_command, &next_command,   &stacks_command, &serve_command,
-    &report_command, &compare_command, &view_command,   &export_command, &import_command, &doctor_command,
+    &run_command,    &attach_command, &next_command,    &stacks_command,
+    &serve_command,  &report_command, &compare_command, &view_command,
+    &export_command, &import_command, &doctor_command,
 };
 
 static void print_help(FILE *stream)

@@ -57,7 +57,8 @@ static bool write_report(struct analysis *analysis, const char *path, const stru
     if ((!outputs->html || html_read_recording(path, &recording, error)) &&
         recording_file_read(path, &consumer, &losses, error))
         summary = analysis_finish(analysis, &losses, error);
-    bool done = summary && (gate_judge_summary(gate, summary) || error_no_memory(error)) && (!outputs->html || write_page(outputs, &recording, summary, error));
+    bool done = summary && (gate_judge_summary(gate, summary) || error_no_memory(error)) &&
+                (!outputs->html || write_page(outputs, &recording, summary, error));
     buffer_free(&recording);
     if (done && (outputs->json || !outputs->html))
         return print_report(summary, outputs->json != NULL, error);
@@ -102,8 +103,8 @@ static int report_main(char **words)
 
     struct error error;
     struct analysis *analysis = analysis_create(&wanted);
-    bool done =
-        analysis ? write_report(analysis, words[0], &outputs, &gate, &error) : error_no_memory(&error);
+    bool done = analysis ? write_report(analysis, words[0], &outputs, &gate, &error)
+                         : error_no_memory(&error);
     status = done ? cli_gate_status(&gate, true) : cli_fail("%s", error.text);
     gate_free(&gate);
     analysis_destroy(analysis);
@@ -112,9 +113,11 @@ static int report_main(char **words)
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "RECORDING [--json] [--html FILE] [--by session] [--from S] [--to S] [--fail-if COND]",
+    .arguments =
+        "RECORDING [--json] [--html FILE] [--by session] [--from S] [--to S] [--fail-if COND]",
     .summary = "summarise a recording",
-    .details = "COND is [MODEL:]FIGURE>LIMIT, such as 'p95>20ms' or 'rss>500MB'. FIGURE is p50, p95,\n"
-               "p99, mean, cpu, energy or rss. A missing model or figure is an error.",
+    .details =
+        "COND is [MODEL:]FIGURE>LIMIT, such as 'p95>20ms' or 'rss>500MB'. FIGURE is p50, p95,\n"
+        "p99, mean, cpu, energy or rss. A missing model or figure is an error.",
     .main = report_main,
 };

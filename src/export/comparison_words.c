@@ -71,7 +71,8 @@ struct phrase comparison_runs_words(const struct model_pair *pair)
 struct phrase comparison_method_words(const struct comparison *comparison)
 {
     struct phrase phrase = {0};
-    phrase_add(&phrase, "", "Intervals cover the noise in a recording, and drift between processes.");
+    phrase_add(&phrase, "",
+               "Intervals cover the noise in a recording, and drift between processes.");
     if (comparison->sides[SIDE_A].count > 1 && comparison->sides[SIDE_B].count > 1)
         phrase_add(&phrase, " ", "The drift is measured across each side's recordings.");
     else

@@ -205,7 +205,13 @@ def test_notes_say_what_could_mislead(made):
     a, b = made(), made("inputs=x[8,8] providers=CUDA fail_every=10 operator_type=Conv")
     b.write_bytes(b.read_bytes()[:-10])
     notes = "\n".join(compared(a, b)["notes"])
-    for words in ["is incomplete", "x[1,8] in A, x[8,8] in B", "CUDA in B", "in B failed", "only B"]:
+    for words in [
+        "is incomplete",
+        "x[1,8] in A, x[8,8] in B",
+        "CUDA in B",
+        "in B failed",
+        "only B",
+    ]:
         assert words in notes
 
 

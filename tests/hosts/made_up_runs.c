@@ -32,12 +32,19 @@ static const struct {
     double *number;
     const char **text;
 } settings[] = {
-#define NUMBER(name) {#name, &(name), NULL}
-#define TEXT(name) {#name, NULL, &(name)}
-    NUMBER(seed), NUMBER(runs), NUMBER(ms), NUMBER(jitter), NUMBER(wander), NUMBER(memory),
-    NUMBER(drift), NUMBER(tail), NUMBER(tail_every), NUMBER(cold), NUMBER(cpu), NUMBER(rss_mib),
-    NUMBER(loading_mib), NUMBER(watts), NUMBER(fail_every), NUMBER(session_runs), TEXT(providers),
-    TEXT(inputs), TEXT(operator_type),
+#define NUMBER(name)                                                                               \
+    {                                                                                              \
+#name, &(name), NULL                                                                       \
+    }
+#define TEXT(name)                                                                                 \
+    {                                                                                              \
+#name, NULL, &(name)                                                                       \
+    }
+    NUMBER(seed),        NUMBER(runs),   NUMBER(ms),          NUMBER(jitter),
+    NUMBER(wander),      NUMBER(memory), NUMBER(drift),       NUMBER(tail),
+    NUMBER(tail_every),  NUMBER(cold),   NUMBER(cpu),         NUMBER(rss_mib),
+    NUMBER(loading_mib), NUMBER(watts),  NUMBER(fail_every),  NUMBER(session_runs),
+    TEXT(providers),     TEXT(inputs),   TEXT(operator_type),
 };
 
 static struct recorder *recorder;
@@ -80,8 +87,8 @@ static uint32_t add_track(enum metric metric, enum track_scope scope, uint32_t d
 static void sample_until_now(double mib)
 {
     if (watts > 0 && !energy_track) {
-        uint32_t gpu = define((struct definition){.kind = DEFINITION_DEVICE,
-                                                  .device = {"gpu", "0", "Made-up GPU", "made up"}});
+        uint32_t gpu = define((struct definition){
+            .kind = DEFINITION_DEVICE, .device = {"gpu", "0", "Made-up GPU", "made up"}});
         energy_track = add_track(METRIC_ENERGY, SCOPE_DEVICE, gpu);
         busy_track = add_track(METRIC_BUSY_TIME, SCOPE_DEVICE, gpu);
     }
@@ -101,10 +108,9 @@ static void sample_until_now(double mib)
 
 static void operate(const struct span *run, const char *type, int64_t from_ns, int64_t to_ns)
 {
-    recorder_operator(recorder,
-                      &(struct operator_span){run->session, PID, PID, from_ns == run->start_ns,
-                                              from_ns, to_ns, 0, run->start_ns, type, type,
-                                              providers});
+    recorder_operator(recorder, &(struct operator_span){run->session, PID, PID,
+                                                        from_ns == run->start_ns, from_ns, to_ns, 0,
+                                                        run->start_ns, type, type, providers});
 }
 
 static void infer(uint32_t session, int64_t ns, bool fails)
