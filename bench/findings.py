@@ -24,6 +24,7 @@ RUNS = int(os.environ.get("FINDINGS_RUNS", "20"))
 ONLY = os.environ.get("FINDINGS_ONLY", "")
 CPUS = len(os.sched_getaffinity(0))
 HARMLESS = {"cold-start"}
+FLAT_OUT = ["--pause-ms", 0, "--requests", 20, "--least-ms", 700]
 SERVICE_FAULTS = ["spin-waste", "cpu-contention", "input-size"]
 
 Setting = Callable[[], AbstractContextManager[list[str]]]
@@ -96,7 +97,7 @@ class Callers:
         write_model(str(small), layers=2, channels=16)
         write_chain(dense, 512, ["MatMul", "Tanh"] * 4)
         # Next to no arithmetic, so the first touch of its memory takes most of a first run.
-        write_chain(self.hungry, 1 << 20, ["Neg", "Abs"])
+        write_chain(self.hungry, 1 << 20, ["Neg"])
         self.models = [(bench.convnet, "1x3x96x96"), (dense, "64x512"), (small, "1x3x96x96")]
         # Such as the encoder that examples/fetch_model.py provides.
         if encoder := os.environ.get("FINDINGS_ENCODER"):
@@ -117,13 +118,12 @@ def service(fault: str) -> Program:
 
 def faults(callers: Callers) -> list[Fault]:
     spinning = ["--threads", CPUS, "--spinning", 1]
-    flat_out = ["--pause-ms", 0, "--requests", 100]
-    rivalled = callers.each("--pause-ms", 0, setting=beside_rivals)
-    limited = callers.each(*flat_out, setting=partial(under_quota, 0.4, 20_000))
+    rivalled = callers.each(*FLAT_OUT, setting=beside_rivals)
+    limited = callers.each(*FLAT_OUT, setting=partial(under_quota, 0.4, 20_000))
     return [
         *(Fault(name, [service(name)], "service.py") for name in SERVICE_FAULTS),
         Fault("spin-waste", callers.each(*spinning, "--pause-ms", 10)),
-        Fault("pool-contention", callers.each(*spinning, "--sessions", 3, "--pause-ms", 0)),
+        Fault("pool-contention", callers.each(*spinning, "--sessions", 3, *FLAT_OUT)),
         Fault("cpu-contention", rivalled),
         Fault("cpu-throttled", limited),
         Fault("input-size", callers.each("--large-batch", 8)),
@@ -136,8 +136,8 @@ def healthy(callers: Callers) -> dict[str, list[Program]]:
         "service.py": [service("none")],
         "paced": [*callers.each(), *callers.each("--threads", 2, "--sessions", 2)],
         "flat out": [
-            *callers.each("--pause-ms", 0, "--requests", 150),
-            *callers.each("--pause-ms", 0, "--requests", 150, "--threads", 2, "--spinning", 1),
+            *callers.each(*FLAT_OUT),
+            *callers.each(*FLAT_OUT, "--threads", 2, "--spinning", 1),
         ],
     }
 

@@ -124,9 +124,12 @@ int main(int count, char **given)
     int requests = number("--requests", "60");
     struct timespec pause = {.tv_nsec = number("--pause-ms", "5") * 1000000L};
     double cpu_before_s = now_s(CLOCK_PROCESS_CPUTIME_ID);
+    double until_s = now_s(CLOCK_MONOTONIC) + number("--least-ms", "0") / 1e3;
     printf("{\"latency_ms\": [");
-    for (int request = -number("--warm-up", "0"); request < requests; request++) {
+    for (int request = -number("--warm-up", "0");; request++) {
         double start_s = now_s(CLOCK_MONOTONIC);
+        if (request >= requests && start_s >= until_s)
+            break;
         for (int i = 0; i < session_count; i++)
             infer(sessions[i], &feed, request % 10 == 9 ? feed.large : feed.usual);
         if (request >= 0)

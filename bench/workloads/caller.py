@@ -2,6 +2,7 @@
 inferspy, and prints what it measured of itself. caller.c is its twin."""
 
 import argparse
+import itertools
 import json
 import time
 
@@ -19,6 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sessions", type=int, default=1, help="a request runs each in turn")
     parser.add_argument("--warm-up", type=int, default=0, help="requests that are not timed")
     parser.add_argument("--requests", type=int, default=60)
+    parser.add_argument("--least-ms", type=int, default=0, help="make more requests until then")
     parser.add_argument("--pause-ms", type=int, default=5)
     return parser.parse_args()
 
@@ -44,8 +46,11 @@ def main() -> None:
         for rows in (batch, batch * asked.large_batch)
     )
     latency_ms, cpu_before_s = [], time.process_time()
-    for request in range(-asked.warm_up, asked.requests):
+    until_s = time.perf_counter() + asked.least_ms / 1e3
+    for request in itertools.count(-asked.warm_up):
         start_s = time.perf_counter()
+        if request >= asked.requests and start_s >= until_s:
+            break
         for session in sessions:
             session.run(None, large if request >= 0 and request % 10 == 9 else usual)
         if request >= 0:
