@@ -48,7 +48,7 @@ test:
 test-windows: windows-arm64
 	@scripts/setup windows test-windows
 	@test -f build/build.ninja || { $(call build,OFF); }
-	@cmake --build build --target inferspy inferspy_hook
+	@cmake --build build --target inferspy inferspy_hook made_up_runs
 	@$(call build_windows,build-windows,mingw-x64,ON)
 	scripts/wine --around \
 		ctest --test-dir build-windows --output-on-failure --no-tests=error --timeout 300 -j 2

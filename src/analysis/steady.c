@@ -32,6 +32,7 @@ struct reading {
     struct extent active;            /* of all runs */
     struct sample rss;               /* the latest; its time is 0 if there is none */
     double rss_peaks[RSS_SLOTS];
+    double rss_lasting[RSS_SLOTS]; /* what two readings in a row reached */
 };
 
 static void extend(struct extent *extent, int64_t from_ns, int64_t to_ns)
@@ -228,14 +229,19 @@ static bool on_operator(void *context, struct entry *entry, const struct operato
     return add_operator_time(model, block, span);
 }
 
-/* The latest reading holds until `to_ns`. */
-static void hold_rss(struct reading *reading, int64_t to_ns)
+/* The latest reading holds until the next. */
+static void hold_rss(struct reading *reading, struct sample next)
 {
-    if (!reading->rss.time_ns || to_ns < reading->active.first_ns ||
-        reading->rss.time_ns > reading->active.last_ns)
+    struct sample held = reading->rss;
+    reading->rss = next;
+    if (!held.time_ns || next.time_ns < reading->active.first_ns ||
+        held.time_ns > reading->active.last_ns)
         return;
-    for (size_t i = rss_slot(reading, reading->rss.time_ns); i <= rss_slot(reading, to_ns); i++)
-        reading->rss_peaks[i] = fmax(reading->rss_peaks[i], (double)reading->rss.value);
+    for (size_t i = rss_slot(reading, held.time_ns); i <= rss_slot(reading, next.time_ns); i++) {
+        reading->rss_peaks[i] = fmax(reading->rss_peaks[i], (double)held.value);
+        reading->rss_lasting[i] =
+            fmax(reading->rss_lasting[i], (double)min_i64(held.value, next.value));
+    }
 }
 
 static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
@@ -246,10 +252,8 @@ static bool on_samples(void *context, struct entry *entry, const struct sample *
     if (reading->is_counting || track->scope != SCOPE_TARGET ||
         metric_from_name(track->name) != METRIC_RSS)
         return true;
-    for (size_t i = 0; i < count; i++) {
-        hold_rss(reading, samples[i].time_ns);
-        reading->rss = samples[i];
-    }
+    for (size_t i = 0; i < count; i++)
+        hold_rss(reading, samples[i]);
     return true;
 }
 
@@ -330,22 +334,18 @@ static bool read_energy(struct reading *reading, const struct extent *warm, stru
     return true;
 }
 
-/* A peak that only one block reached might have been missed, or not have happened. */
+/* A peak that only one reading saw is one that another recording might have missed. */
 static struct estimate peak_rss(struct reading *reading, const struct extent *warm)
 {
-    hold_rss(reading, reading->active.last_ns);
-    double peaks[ESTIMATE_BLOCKS] = {0}, highest = 0, second = 0;
+    hold_rss(reading, (struct sample){reading->active.last_ns, reading->rss.value});
+    double peak = 0, lasting = 0;
     for (size_t i = rss_slot(reading, warm->first_ns); i < RSS_SLOTS; i++) {
-        double *peak = &peaks[i * ESTIMATE_BLOCKS / RSS_SLOTS];
-        *peak = fmax(*peak, reading->rss_peaks[i]);
+        peak = fmax(peak, reading->rss_peaks[i]);
+        lasting = fmax(lasting, reading->rss_lasting[i]);
     }
-    for (size_t i = 0; i < ESTIMATE_BLOCKS; i++) {
-        second = fmax(second, fmin(highest, peaks[i]));
-        highest = fmax(highest, peaks[i]);
-    }
-    if (highest <= 0)
+    if (peak <= 0)
         return ESTIMATE_UNKNOWN;
-    return (struct estimate){highest, second > 0 ? log(highest / second) : 0, 0, 0};
+    return (struct estimate){peak, lasting > 0 ? log(peak / lasting) : 0, 0, 0};
 }
 
 static bool estimate_figures(struct steady_model *model)

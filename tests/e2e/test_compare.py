@@ -91,6 +91,11 @@ def test_a_slower_tail_fails_the_tail_alone(made):
     assert gate(a, b, "p50>10%").returncode == 0
 
 
+def test_a_brief_peak_of_memory_counts(made):
+    peaked = made("model=n rss_mib=200 runs=1 model=n rss_mib=100 runs=400 model=n")
+    assert gate(made("model=n"), peaked, "rss>10%").returncode == 3
+
+
 @pytest.mark.parametrize(
     "noise", ["jitter=0.05 drift=0.03", "jitter=0.02 wander=0.03 drift=0.02 tail=2 tail_every=50"]
 )
