@@ -359,7 +359,7 @@ static bool retire_track(struct analysis *analysis, struct entry *entry, int64_t
     struct summary *summary = &analysis->summary;
     struct track *track = map_remove(&analysis->tracks, entry->definition->id);
     /* A device's readings are all stored, so silence means that its driver did not answer. */
-    if (!track->figure)
+    if (!track->figure && track->series.measure)
         series_end(&track->series, &summary->range, time_ns);
     bool released = (!track->task || tasks_release(&summary->tasks, track->task)) &&
                     (!track->session || models_release(&summary->models, track->session));

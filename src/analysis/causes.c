@@ -252,7 +252,8 @@ static bool settle_run(struct witnessed_run *run, const struct surroundings *sur
         return true;
     if (run->span.end_ns > until_ns)
         return false;
-    struct interval stretch = {run->span.start_ns, run->span.end_ns, 1};
+    struct interval stretch = {run->span.start_ns, run->span.end_ns,
+                               (double)latency_of(&run->span)};
     run->meanwhile = surroundings_during(surroundings, devices, stretch.start_ns, stretch.end_ns);
     surroundings_blame(surroundings, &stretch, run->pid, &run->rivals);
     rivals_sort(&run->rivals);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define SLOW_SHARE 0.1
+#define RIVALS_SHARE 0.25
 /* With fewer runs, a shape's median may be the very run that is being explained. */
 #define SHAPE_RUNS_TRUSTED 3
 
@@ -81,6 +82,14 @@ static void allot_device(struct explanation *explanation, const struct model *mo
     allot(explanation, cause, isnan(share) ? NAN : explanation->latency_ns * unusual);
 }
 
+static bool could_cause(const struct rivals *rivals, double wait_ns)
+{
+    double taken_ns = 0;
+    for (size_t i = 0; i < rivals->count; i++)
+        taken_ns += rivals->items[i].wait_ns;
+    return wait_ns > 0 && taken_ns >= RIVALS_SHARE * wait_ns;
+}
+
 struct explanation explanation_of(const struct model *model, const struct witnessed_run *run)
 {
     const struct causes *causes = &model->causes;
@@ -125,5 +134,6 @@ struct explanation explanation_of(const struct model *model, const struct witnes
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (result.parts_ns[cause] > result.parts_ns[result.cause])
             result.cause = cause;
+    result.blames_rivals = could_cause(&run->rivals, result.parts_ns[CAUSE_CPU_CONTENTION]);
     return result;
 }

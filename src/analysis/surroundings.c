@@ -51,7 +51,8 @@ bool surroundings_add(struct surroundings *surroundings, enum metric metric,
                       const struct sample *samples, size_t count)
 {
     struct tally *tally = tally_of(surroundings, metric, track);
-    if (!tally && metric != METRIC_RIVAL_CPU_TIME)
+    if (!tally &&
+        (metric != METRIC_RIVAL_CPU_TIME || track->scope != SCOPE_SYSTEM || !*track->instance))
         return true;
     if (tally && tally->intervals.count > READINGS_KEPT)
         tally_forget(tally, tally->intervals.items[READINGS_KEPT / 2].end_ns);
@@ -179,6 +180,11 @@ static void credit(struct rivals *rivals, const struct rival_reading *reading, d
     rival->wait_ns += wait_ns;
 }
 
+static double cores_of(const struct rival_reading *reading)
+{
+    return reading->cpu.amount / (double)(reading->cpu.end_ns - reading->cpu.start_ns);
+}
+
 static int64_t distance_ns(const struct interval *a, const struct interval *b)
 {
     return max_i64(max_i64(a->start_ns - b->end_ns, b->start_ns - a->end_ns), 0);
@@ -189,19 +195,21 @@ void surroundings_blame(const struct surroundings *surroundings, const struct in
 {
     const struct rival_reading *readings = surroundings->rivals.items;
     int64_t nearest_ns = RIVAL_REACH_NS;
-    double cpu_ns = 0;
+    double cores = 0;
     for (size_t i = 0; i < surroundings->rivals.count; i++) {
         int64_t away_ns = distance_ns(&readings[i].cpu, stretch);
         if (away_ns < nearest_ns) {
             nearest_ns = away_ns;
-            cpu_ns = 0;
+            cores = 0;
         }
         if (away_ns == nearest_ns && readings[i].pid != pid)
-            cpu_ns += readings[i].cpu.amount;
+            cores += cores_of(&readings[i]);
     }
-    for (size_t i = 0; cpu_ns > 0 && i < surroundings->rivals.count; i++)
+    /* They cannot have taken more time than they used. */
+    double each_ns = fmin(stretch->amount / cores, (double)(stretch->end_ns - stretch->start_ns));
+    for (size_t i = 0; cores > 0 && i < surroundings->rivals.count; i++)
         if (readings[i].pid != pid && distance_ns(&readings[i].cpu, stretch) == nearest_ns)
-            credit(rivals, &readings[i], stretch->amount * readings[i].cpu.amount / cpu_ns);
+            credit(rivals, &readings[i], each_ns * cores_of(&readings[i]));
 }
 
 static int largest_part_first(const void *left, const void *right)

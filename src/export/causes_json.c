@@ -70,7 +70,7 @@ void causes_json_put_run(struct json *json, const struct model *model,
     put_ms(json, "excess_ms", why.excess_ns);
     put_parts(json, "split_ms", why.parts_ns, CAUSE_COUNT);
     json_number(json, "input_size_ratio", why.size_ratio);
-    put_rivals(json, &run->rivals, why.parts_ns[CAUSE_CPU_CONTENTION] > 0 ? RIVALS_OF_A_RUN : 0);
+    put_rivals(json, &run->rivals, why.blames_rivals ? RIVALS_OF_A_RUN : 0);
 }
 
 void causes_json_write_run(struct json *json, const struct model *model,

@@ -56,7 +56,7 @@ static void add_parts(struct phrase *phrase, struct explanation *why,
                    cause_words(largest));
         if (largest == CAUSE_INPUT_SIZE)
             phrase_add(phrase, " ", "(%s times the size)", format_number(why->size_ratio).text);
-        if (largest == CAUSE_CPU_CONTENTION)
+        if (largest == CAUSE_CPU_CONTENTION && why->blames_rivals)
             add_rivals(phrase, &run->rivals);
         why->parts_ns[largest] = 0;
     }

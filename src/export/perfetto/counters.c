@@ -1,5 +1,6 @@
 #include "export/perfetto/counters.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "export/page.h"
@@ -63,6 +64,8 @@ static void start_track(struct counter_plot *plot, const struct plot_context *co
     phrase_add(&name, "", "%s", track->name);
     if (*track->instance)
         phrase_add(&name, " ", "%s", track->instance);
+    if (track->scope == SCOPE_SYSTEM && track->pid > 0) /* rivals often share a name */
+        phrase_add(&name, " ", "%" PRId64, track->pid);
     if (track->scope == SCOPE_DEVICE_SHARE)
         phrase_add(&name, " ", "of the program");
     phrase_add(&name, " ", "(%s)", unit.shown);

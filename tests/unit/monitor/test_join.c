@@ -361,11 +361,44 @@ static void any_order_of_activity_is_survived(void **state)
     }
 }
 
+static void another_pool_and_its_caller_are_charged_for_a_wait(void **state)
+{
+    (void)state;
+    static const struct session_definition facts = {.model = "b.onnx"};
+    const int32_t spinner = 103;
+    struct activity second = {.tid = OTHER, .session = {.key = 8, .pool = 10, .facts = &facts}};
+    begin(true);
+    second.kind = ACTIVITY_SESSION_BEGIN;
+    add(6, second);
+    add(7, (struct activity){.kind = ACTIVITY_POOL_THREAD, .tid = spinner, .session.pool = 10});
+    second.kind = ACTIVITY_SESSION_READY;
+    add(8, second);
+
+    event(9, ACTIVITY_ON_CPU, MAIN);
+    run(MAIN, 10, 40);
+    event(12, ACTIVITY_PREEMPTED, MAIN);
+    on_cpu(MAIN, 32, 70);
+    on_cpu(WORKER, 10, 40);
+    on_cpu(spinner, 5, 15);
+    on_cpu(OTHER, 15, 35); /* it counts only during its run */
+    add(20, (struct activity){
+                .kind = ACTIVITY_RUN_BEGIN, .tid = OTHER, .run = {.key = OTHER, .session = 8}});
+    add(23, (struct activity){
+                .kind = ACTIVITY_RUN_END, .tid = OTHER, .run = {.key = OTHER, .session = 8}});
+    run(MAIN, 50, 60);
+    on_cpu(spinner, 50, 60);
+    end();
+    assert_int_equal(scene.runs[1].thread_wait_ns, 20 * MS);
+    assert_int_equal(scene.runs[1].other_pools_ns, (5 + 3) * MS);
+    assert_int_equal(scene.runs[2].other_pools_ns, 0); /* it did not wait */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_gets_its_thread_and_pool_and_spinning_is_apart),
         cmocka_unit_test(overlapping_runs_share_the_pool),
+        cmocka_unit_test(another_pool_and_its_caller_are_charged_for_a_wait),
         cmocka_unit_test(an_async_run_costs_its_pool_alone_and_outlives_a_release),
         cmocka_unit_test(lost_switches_leave_cpu_unknown_and_totals_right),
         cmocka_unit_test(without_switches_the_pool_is_estimated),

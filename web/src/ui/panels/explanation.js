@@ -79,10 +79,11 @@ function describe({ cause, typical_ms, excess_ms, split_ms, input_size_ratio, ri
 }
 
 /**
- * Gives a function that makes a span's section, and repaints when the answer has come.
+ * Gives a function that makes a span's section, and calls `repaint` when the answer has come.
  * @param {App} app
+ * @param {() => void} repaint
  */
-export function createExplainer(app) {
+export function createExplainer(app, repaint) {
   let key = "";
   /** Text stands in for an explanation. @type {Explanation | string} */
   let answer = "";
@@ -110,7 +111,7 @@ export function createExplainer(app) {
       .catch((/** @type {ApiError} */ failure) => reason(String(failure.message), failure.fix));
     if (signal.aborted) return;
     answer = result;
-    app.repaint();
+    repaint();
   }
 
   /** @param {Span} span */

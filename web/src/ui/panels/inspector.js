@@ -32,7 +32,7 @@ export function createInspector(app) {
   );
   const body = h("div", { class: "stack" });
 
-  const explain = createExplainer(app);
+  const explain = createExplainer(app, paint);
 
   function paint() {
     const { picked, selection } = view;
