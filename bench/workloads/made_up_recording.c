@@ -137,7 +137,7 @@ static uint32_t create_session(const char *model, const char *providers, int64_t
 {
     struct definition session = {
         .kind = DEFINITION_SESSION,
-        .session = {PID, model, model, providers, "1.24.2", "c-api", 2, 1, 1, 0, 0, 1, 0}};
+        .session = {PID, model, model, providers, "1.24.2", "c-api", 2, 1, 1, 0, 0, 1, 0, ""}};
     uint32_t id = recorder_define(recorder, &session);
     recorder_span(recorder, &(struct span){.kind = SPAN_SESSION_CREATION,
                                            .attribution = ATTRIBUTION_NONE,

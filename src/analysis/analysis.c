@@ -202,7 +202,9 @@ static bool on_define(void *context, struct entry *entry)
         return check(analysis, define_track(analysis, entry));
     case DEFINITION_SESSION:
         analysis->status.sessions += !entry->user;
-        return check(analysis, models_define(&summary->models, &summary->range, entry));
+        return check(analysis, models_define(&summary->models, &summary->range, entry) &&
+                                   process_memories_watch(&summary->memories,
+                                                          entry->definition->session.pid));
     case DEFINITION_DEVICE:
         return check(analysis, devices_define(&summary->devices, entry));
     case DEFINITION_IMAGE:
@@ -329,6 +331,19 @@ static bool add_one_by_one(struct analysis *analysis, struct track *track,
     return true;
 }
 
+static void add_memory(struct summary *summary, const struct track *track,
+                       const struct track_definition *about, const struct sample *samples,
+                       size_t count)
+{
+    struct session *session;
+    if (about->scope == SCOPE_PROCESS)
+        process_memories_add(&summary->memories, &summary->range, about->pid, track->metric,
+                             samples, count);
+    else if (track->metric == METRIC_ALLOCATED && about->session > 0 &&
+             (session = map_get(&summary->models.sessions_by_id, (uint64_t)about->session)))
+        session_memory_add(&session->memory, &summary->range, about->instance, samples, count);
+}
+
 static bool on_samples(void *context, struct entry *entry, const struct sample *samples,
                        size_t count)
 {
@@ -339,6 +354,7 @@ static bool on_samples(void *context, struct entry *entry, const struct sample *
     if (!surroundings_add(&analysis->surroundings, track->metric, &entry->definition->track,
                           &track->series, samples, count))
         return check(analysis, false);
+    add_memory(&analysis->summary, track, &entry->definition->track, samples, count);
     if (!track->series.measure && !bind(&analysis->summary, track, entry->definition))
         return check(analysis, false);
     if (!track->series.measure || !count)
@@ -398,6 +414,8 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
     if (analysis->out_of_memory)
         return false;
     if (span->kind == SPAN_INFERENCE) {
+        if (range_holds(&summary->range, span->start_ns))
+            process_memories_add_run(&summary->memories, entry->definition->session.pid, span);
         analysis->status.inferences++;
         analysis->status.failed += span->outcome == OUTCOME_FAILED;
         if (span->outcome == OUTCOME_OK &&
@@ -592,6 +610,7 @@ void analysis_destroy(struct analysis *analysis)
     free(summary->trace);
     tasks_free(&summary->tasks);
     models_free(&summary->models);
+    process_memories_free(&summary->memories);
     hot_functions_free(&summary->hot);
     devices_free(&summary->devices);
     ledger_free(&analysis->ledger);

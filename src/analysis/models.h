@@ -5,6 +5,7 @@
 #include "analysis/costs.h"
 #include "analysis/live.h"
 #include "analysis/measure.h"
+#include "analysis/memory.h"
 #include "analysis/operators.h"
 #include "analysis/runs.h"
 
@@ -16,6 +17,7 @@ struct session {
     char *creation_error; /* or NULL */
     int64_t inferences, failed;
     struct measure idle_cpu;
+    struct session_memory memory;
     cost_list costs;
 
     struct model *model;

@@ -38,6 +38,7 @@ struct summary {
     ARRAY(struct cpu *) cpus;
     struct tasks tasks;
     struct models models;
+    struct process_memories memories;
     bool lacks_operators; /* a profile was incomplete */
     device_list devices;  /* accelerators and energy meters */
     struct hot_functions hot;

@@ -9,6 +9,7 @@
 #include "export/report_causes.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
+#include "export/report_memory.h"
 #include "timeline/schema.h"
 
 #define SCHEMA_VERSION 1
@@ -246,6 +247,7 @@ static void put_session(struct json *json, const struct model *model, const stru
     json_integer(json, "failed", session->failed);
     put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&session->idle_cpu, &model->runs));
     costs_json_write(json, &session->costs);
+    memory_json_write(json, &session->memory);
     json_end_object(json);
 }
 

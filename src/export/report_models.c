@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "export/display.h"
 #include "export/report_causes.h"
+#include "export/report_memory.h"
 #include "export/report_sections.h"
 #include "export/units.h"
 #include "timeline/schema.h"
@@ -295,6 +296,7 @@ static void write_model(struct page *page, const struct models *models, const st
 
     write_settings(page, model);
     write_creation(page, model);
+    report_memory(page, model);
     if (model->sessions || model->runs.count)
         write_counts(page, &model->runs);
     if (model->runs.latency_ns.count) {

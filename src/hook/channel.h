@@ -13,7 +13,7 @@
 #include "base/common.h"
 
 /* Hook and collector come from one build, so any change of layout just takes a new number. */
-#define CHANNEL_VERSION 2
+#define CHANNEL_VERSION 3
 
 #define CHANNEL_RINGS 128
 #define CHANNEL_RING_BYTES (256 * 1024)
@@ -63,6 +63,7 @@ enum event_kind {
     EVENT_POOL_USAGE,      /* usage_event; its key is the pool's */
     EVENT_PROBLEM,         /* event, then why a runtime could not be hooked */
     EVENT_PROFILE,         /* profile_event; its key is the session's */
+    EVENT_MEMORY,          /* memory_event */
 };
 
 enum event_call {
@@ -107,6 +108,7 @@ enum session_text {
     TEXT_VERSION,
     TEXT_HOST,
     TEXT_ERROR,
+    TEXT_MISSING_PROVIDERS,
     SESSION_TEXTS,
 };
 
@@ -118,6 +120,24 @@ struct release_event {
 struct usage_event {
     struct event event;
     int64_t cpu_ns;
+};
+
+enum memory_moment {
+    MEMORY_BEFORE_CREATION,
+    MEMORY_BEFORE_FIRST_RUN,
+    MEMORY_BEFORE_NEW_SHAPE,
+    MEMORY_AFTER, /* any of those three, with its key */
+    MEMORY_BETWEEN_RUNS,
+    /* Either is the last, and has no figure. */
+    MEMORY_UNREADABLE,
+    MEMORY_TOO_SLOW,
+};
+
+struct memory_event {
+    struct event event;
+    uint64_t session; /* only before a creation or a run */
+    int64_t bytes;    /* that the process has allocated */
+    uint64_t moment;  /* enum memory_moment */
 };
 
 #define PROFILE_FOLDER_MAX 512

@@ -11,6 +11,8 @@ int64_t platform_clock_ns(void);
 /* CPU time of a thread of this process, or with 0 of the calling one; or UNKNOWN. */
 int64_t platform_thread_cpu_ns(int32_t tid);
 int32_t platform_thread_id(void);
+/* What this process has allocated and not freed; or UNKNOWN. It may take long. */
+int64_t platform_allocated_bytes(void);
 
 /* Each thread has its own value of these, which starts as 0 and lasts as long as the thread. */
 enum thread_word {

@@ -82,6 +82,19 @@ static void describe_session(const struct python_module *module, py_object *obje
     py.Py_DecRef(metadata);
 }
 
+/* The runtime only warns of a provider that it lacks or cannot load, and goes on without it. */
+static void note_missing_providers(py_object *asked, struct traced_session *session)
+{
+    intptr_t count = py_has_type(asked, py.PyList_Type) ? py.PySequence_Size(asked) : 0;
+    for (intptr_t i = 0; session->providers[0] && i < count; i++) {
+        py_object *provider = py_checked(py.PySequence_GetItem(asked, i));
+        const char *name = py_text(provider, NULL);
+        if (name && !providers_have(session->providers, name))
+            providers_add(session->missing_providers, name);
+        py.Py_DecRef(provider);
+    }
+}
+
 /* Takes one of the two steps of a creation. If it fails, the session is reported and freed. */
 static py_object *create(const struct python_call *call, struct traced_session *session,
                          bool is_first)
@@ -135,6 +148,7 @@ py_object *python_initialize(const struct python_call *call)
     if (result) {
         int64_t end_ns = platform_clock_ns();
         describe_session(call->module, object, session);
+        note_missing_providers(py_argument(call->arguments, 1), session);
         session_ready(session, end_ns, NULL);
         if (session_keep(session, object))
             python_profiling_start(call->module, session, object);

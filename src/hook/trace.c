@@ -8,6 +8,8 @@
 #include "hook/reporter.h"
 
 #define ERROR_TEXT_MAX 1024
+/* Set in the key of a run before which memory was read. */
+#define RUN_READS_MEMORY (UINT64_C(1) << 62)
 #define HASHED_PIECES 64
 #define HASHED_PIECE_BYTES 1024
 
@@ -31,16 +33,22 @@ void copy_text_end(char *out, size_t capacity, const char *text)
     copy_text(out, capacity, text + strlen(text) - length_up_to(text, capacity - 1));
 }
 
-void providers_add(char *providers, const char *name)
+bool providers_have(const char *providers, const char *name)
 {
-    size_t used = strlen(providers), length = strlen(name);
+    size_t length = strlen(name);
     for (const char *at = providers; *at; at += *at == ',') {
         size_t listed = strcspn(at, ",");
         if (listed == length && memcmp(at, name, length) == 0)
-            return;
+            return true;
         at += listed;
     }
-    if (!length || used + length + 2 > PROVIDERS_TEXT_MAX)
+    return false;
+}
+
+void providers_add(char *providers, const char *name)
+{
+    size_t used = strlen(providers), length = strlen(name);
+    if (!length || providers_have(providers, name) || used + length + 2 > PROVIDERS_TEXT_MAX)
         return;
     if (used)
         providers[used++] = ',';
@@ -112,9 +120,13 @@ static bool state_session(const struct traced_session *session, enum event_kind 
         .inherited = inherited,
     };
     const char *texts[SESSION_TEXTS] = {
-        [TEXT_NAME] = session->name,           [TEXT_PATH] = session->path,
-        [TEXT_PROVIDERS] = session->providers, [TEXT_VERSION] = session->version,
-        [TEXT_HOST] = session->host,           [TEXT_ERROR] = error ? error : "",
+        [TEXT_NAME] = session->name,
+        [TEXT_PATH] = session->path,
+        [TEXT_PROVIDERS] = session->providers,
+        [TEXT_VERSION] = session->version,
+        [TEXT_HOST] = session->host,
+        [TEXT_ERROR] = error ? error : "",
+        [TEXT_MISSING_PROVIDERS] = session->missing_providers,
     };
     char text[offsetof(struct traced_session, profile) + ERROR_TEXT_MAX];
     size_t size = 0;
@@ -135,6 +147,7 @@ static int64_t time_in_channel(void)
 void session_begin(struct traced_session *session)
 {
     session->creating = true;
+    session->memory_was_read = memory_before_creation(session->key);
     state_session(session, EVENT_SESSION_BEGIN, time_in_channel(), NULL);
 }
 
@@ -143,6 +156,9 @@ void session_ready(struct traced_session *session, int64_t time_ns, const char *
     session->creating = false;
     if (state_session(session, EVENT_SESSION_READY, time_ns, error))
         session->stated_generation = reporter_generation();
+    if (session->memory_was_read)
+        memory_after(session->key);
+    session->memory_was_read = false;
 }
 
 /* For a session that was inherited or adopted, or whose record found no room. */
@@ -284,6 +300,9 @@ uint64_t run_begin(struct traced_session *session, enum event_call call,
             .event = {.kind = EVENT_RUN_BEGIN, .call = call, .key = reporter_new_key()},
             .session = session->key,
         };
+        if (memory_before_run(fixed.event.key | RUN_READS_MEMORY, session->key, &session->memory,
+                              shapes))
+            fixed.event.key |= RUN_READS_MEMORY;
         fixed.event.time_ns = platform_clock_ns();
         fixed.thread_cpu_ns = thread_cpu_if_wanted(call);
         struct channel_record record = {&fixed.event, sizeof fixed, shapes->text, shapes->size};
@@ -306,9 +325,13 @@ void run_end(uint64_t key, enum event_call call, const char *error)
     struct channel_record record = {&fixed.event, sizeof fixed, error,
                                     error ? length_up_to(error, ERROR_TEXT_MAX) : 0};
     /* Only the bare record may use the last of the headroom. */
-    if (reporter_write(error ? REACH_SESSION : REACH_RUN_END, &record))
-        return;
-    record.text_size = 0;
-    if (!reporter_write(REACH_RUN_END, &record))
-        reporter_count_loss(LOSS_RUN_ENDS);
+    if (!reporter_write(error ? REACH_SESSION : REACH_RUN_END, &record)) {
+        record.text_size = 0;
+        if (!reporter_write(REACH_RUN_END, &record))
+            reporter_count_loss(LOSS_RUN_ENDS);
+    }
+    if (key & RUN_READS_MEMORY)
+        memory_after(key);
+    else
+        memory_between_runs(fixed.event.time_ns);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hook/channel.h"
+#include "hook/memory.h"
 #include "hook/profile.h"
 #include "hook/shapes.h"
 
@@ -19,18 +20,20 @@
 struct traced_session {
     char name[128], path[1024];
     char providers[PROVIDERS_TEXT_MAX];
+    char missing_providers[PROVIDERS_TEXT_MAX]; /* asked for, but left out by the runtime */
     char version[VERSION_TEXT_MAX];
     const char *host;
     struct thread_settings threads;
     uint64_t pool; /* at first its own key; 0 if its threads are not known */
 
     uint64_t key;
-    bool creating;
+    bool creating, memory_was_read;
     int32_t pool_tids[POOL_THREADS_MAX]; /* of a pool of its own */
     size_t pool_tid_count;
     uint32_t born_generation;
     _Atomic uint32_t stated_generation; /* the last in which the collector was told of it */
 
+    struct memory_history memory;
     struct profile profile;
     char programs_prefix[1024]; /* Python: what our profile's prefix took the place of */
 };
@@ -63,6 +66,7 @@ int64_t session_releasing(const struct traced_session *session);
 /* Reports a release that began at `start_ns`, and frees the session. Takes NULL. */
 void session_released(struct traced_session *session, int64_t start_ns);
 
+bool providers_have(const char *providers, const char *name);
 /* Adds to a comma-separated list of PROVIDERS_TEXT_MAX bytes, unless the name is in it. */
 void providers_add(char *providers, const char *name);
 /* Copies what fits, and terminates it. */

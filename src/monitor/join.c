@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "monitor/allocations.h"
 #include "monitor/pool.h"
 #include "monitor/runs.h"
 #include "monitor/sessions.h"
@@ -37,6 +38,7 @@ static void end_image(struct join *join, struct process *process)
 {
     runs_end(join, process);
     sessions_end(join, process);
+    allocations_end_process(join, process);
 }
 
 static void end_process(struct join *join, struct process *process)
@@ -131,6 +133,9 @@ static void apply_to_process(struct join *join, struct process *process, struct 
         break;
     case ACTIVITY_SESSION_QUERY:
         session_answer(process, activity);
+        break;
+    case ACTIVITY_MEMORY:
+        allocations_take(join, process, activity);
         break;
     case ACTIVITY_RUN_BEGIN:
         run_begin(join, process, queued);

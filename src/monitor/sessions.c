@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "monitor/allocations.h"
 #include "monitor/pool.h"
 #include "monitor/tasks.h"
 
@@ -31,6 +32,7 @@ static void free_session(struct join *join, struct session *session)
 {
     use_pool(join, session, NULL);
     pool_write_idle_time(join, session);
+    allocations_end_session(join, session);
     series_retire(&session->idle, join->recorder, join->now_ns);
     recorder_retire(join->recorder, session->id, max_i64(session->released_ns, join->now_ns));
     free(session->facts);

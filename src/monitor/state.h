@@ -68,9 +68,25 @@ struct session {
     int64_t released_ns;
     int64_t idle_cpu_ns;
     struct series idle;
+    struct series allocated[ALLOCATION_PARTS];
+};
+
+/* A reading from before a creation or a run, which waits for the one after. */
+struct allocation_step {
+    uint64_t key, session;
+    int64_t bytes;
+    enum allocation_part part;
+};
+
+struct allocations {
+    struct series total;
+    struct allocation_step creation, run;
+    int64_t highest; /* after a step, since the latest creation */
+    int64_t restated_ns;
 };
 
 struct process {
+    struct allocations allocations;
     struct usage usage;
     struct map threads;  /* by tid */
     struct map sessions; /* by key, as are the next two */

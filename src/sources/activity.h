@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "timeline/records.h"
+#include "timeline/metrics.h"
 
 enum activity_kind {
     /* Any source may give PROCESS_START for a process that it meets; repeats are ignored. Only
@@ -44,6 +44,10 @@ enum activity_kind {
     /* A run's key is unique among its process's runs in flight. */
     ACTIVITY_RUN_BEGIN, /* run; text is the inputs' shapes, as in struct span */
     ACTIVITY_RUN_END,   /* run.key, run.thread_cpu_ns and run.failed; text is the error */
+
+    /* memory. One with a session comes before its creation or a run, and the next with the same
+     * key after that. Otherwise both are 0. */
+    ACTIVITY_MEMORY,
 
     ACTIVITY_SAMPLE, /* the monitor's own: time to sample what has been joined */
 };
@@ -92,6 +96,11 @@ struct activity {
             /* Gets the id or SESSION_NOT_FOUND. It must last until then, or until `finish`. */
             _Atomic uint32_t *answer;
         } query;
+        struct {
+            uint64_t key, session;
+            int64_t bytes;
+            enum allocation_part part;
+        } memory;
         int64_t until_ns;
         bool lingers;
     };

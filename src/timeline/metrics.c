@@ -21,6 +21,7 @@ static const struct {
     [METRIC_IO_WRITE] = {"io_write", "bytes", TRACK_COUNTER},
     [METRIC_DISK_READ] = {"disk_read", "bytes", TRACK_COUNTER},
     [METRIC_DISK_WRITE] = {"disk_write", "bytes", TRACK_COUNTER},
+    [METRIC_ALLOCATED] = {"allocated", "bytes", TRACK_GAUGE},
     [METRIC_IDLE_CPU_TIME] = {"idle_cpu_time", "ns", TRACK_COUNTER},
     [METRIC_MEMORY_USED] = {"memory_used", "bytes", TRACK_GAUGE},
     [METRIC_MEMORY_TOTAL] = {"memory_total", "bytes", TRACK_GAUGE},
@@ -52,6 +53,12 @@ struct track_definition metric_track(enum metric metric, enum track_scope scope)
         .kind = metrics[metric].kind,
         .scope = scope,
     };
+}
+
+const char *allocation_part_name(enum allocation_part part)
+{
+    static const char *const names[ALLOCATION_PARTS] = {"creation", "first runs", "new shapes"};
+    return names[part];
 }
 
 enum metric metric_from_name(const char *name)

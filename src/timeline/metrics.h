@@ -23,6 +23,9 @@ enum metric {
     /* Bytes that reached storage: target, process and system. */
     METRIC_DISK_READ,
     METRIC_DISK_WRITE,
+    /* Process: malloc's bytes in use, or on Windows its committed memory. It is read at no fixed
+     * pace. Session: how much of that came with it, in a track for each allocation_part. */
+    METRIC_ALLOCATED,
     /* Session: its pool's CPU time between runs. */
     METRIC_IDLE_CPU_TIME,
     /* System and cgroup. A cgroup's total is its limit, and has no track if there is none. */
@@ -57,6 +60,19 @@ enum metric {
     METRIC_LATE_SAMPLES,
     METRIC_COUNT,
 };
+
+enum allocation_part {
+    ALLOCATED_AT_CREATION,
+    ALLOCATED_IN_FIRST_RUNS,
+    ALLOCATED_FOR_NEW_SHAPES,
+    ALLOCATION_PARTS,
+};
+
+/* No process has more. */
+#define ALLOCATED_MAX_BYTES (INT64_C(1) << 56)
+
+/* The instance of its track. */
+const char *allocation_part_name(enum allocation_part part);
 
 /* A track of this metric with its name, unit, kind and scope set, for the caller to complete. */
 struct track_definition metric_track(enum metric metric, enum track_scope scope);

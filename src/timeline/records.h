@@ -81,7 +81,8 @@ struct session_definition {
     int64_t intra_op_threads, inter_op_threads; /* as asked for: 0 leaves it to the runtime */
     int64_t spinning, parallel, global_pool;    /* 0 or 1 */
     int64_t pool_threads;                       /* threads that its pool really has */
-    int64_t inherited; /* 1 if it came through fork, and so has no creation span here */
+    int64_t inherited;             /* 1 if it came through fork, and so has no creation span here */
+    const char *missing_providers; /* asked for, but left out by the runtime; comma-separated */
 };
 
 /* Something that could not be measured. */

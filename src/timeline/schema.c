@@ -113,6 +113,7 @@ static const struct field session_fields[] = {
     NUMBER(session, global_pool),
     NUMBER(session, pool_threads),
     NUMBER(session, inherited),
+    TEXT(session, missing_providers),
 };
 
 static const struct field unavailable_fields[] = {

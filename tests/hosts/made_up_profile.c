@@ -39,7 +39,7 @@ static uint32_t define_session(const char *model)
     return define((struct definition){
         .kind = DEFINITION_SESSION,
         .session = {PID, model, model, "CPUExecutionProvider", "1.24.2", "c-api", 2, 1, 1, 0, 0, 1,
-                    0},
+                    0, ""},
     });
 }
 

@@ -17,6 +17,7 @@ union record {
     struct release_event release;
     struct usage_event usage;
     struct profile_event profile;
+    struct memory_event memory;
     char bytes[CHANNEL_RECORD_MAX + 1];
 };
 
@@ -35,6 +36,8 @@ static size_t fixed_size_of(uint8_t kind)
         return sizeof(struct usage_event);
     case EVENT_PROFILE:
         return sizeof(struct profile_event);
+    case EVENT_MEMORY:
+        return sizeof(struct memory_event);
     default:
         return sizeof(struct event);
     }
@@ -106,6 +109,7 @@ static bool read_session(const union record *record, struct activity *activity,
         .global_pool = flag(threads->global_pool),
         .pool_threads = UNKNOWN,
         .inherited = record->session.inherited != 0,
+        .missing_providers = texts[TEXT_MISSING_PROVIDERS],
     };
     activity->kind =
         record->event.kind == EVENT_SESSION_BEGIN ? ACTIVITY_SESSION_BEGIN : ACTIVITY_SESSION_READY;
@@ -114,6 +118,24 @@ static bool read_session(const union record *record, struct activity *activity,
     activity->session.pool = record->session.pool;
     activity->session.facts = facts;
     activity->session.failed = record->event.failed;
+    return true;
+}
+
+static bool read_memory(const struct memory_event *event, struct activity *activity)
+{
+    static const enum allocation_part parts[MEMORY_AFTER] = {
+        [MEMORY_BEFORE_CREATION] = ALLOCATED_AT_CREATION,
+        [MEMORY_BEFORE_FIRST_RUN] = ALLOCATED_IN_FIRST_RUNS,
+        [MEMORY_BEFORE_NEW_SHAPE] = ALLOCATED_FOR_NEW_SHAPES,
+    };
+    if (event->moment > MEMORY_BETWEEN_RUNS || event->bytes < 0 ||
+        event->bytes > ALLOCATED_MAX_BYTES)
+        return false;
+    activity->kind = ACTIVITY_MEMORY;
+    activity->memory.key = event->event.key;
+    activity->memory.bytes = event->bytes;
+    activity->memory.session = event->moment < MEMORY_AFTER ? event->session : 0;
+    activity->memory.part = event->moment < MEMORY_AFTER ? parts[event->moment] : ALLOCATION_PARTS;
     return true;
 }
 
@@ -173,6 +195,19 @@ static bool give_record(struct channel_reader *reader, const union record *recor
             live_profiles_hear(reader->profiles, reader->pid, reader->foreign_tids,
                                &record->profile);
         return true;
+    case EVENT_MEMORY:
+        if (record->memory.moment == MEMORY_UNREADABLE ||
+            record->memory.moment == MEMORY_TOO_SLOW) {
+            reader->memory_problem =
+                record->memory.moment == MEMORY_TOO_SLOW
+                    ? "a process's heap took over 2 ms to add up, so it was not read again"
+                    : "a process's allocator gives no total, as the malloc of glibc 2.33 and later "
+                      "does";
+            return true;
+        }
+        if (!read_memory(&record->memory, &activity))
+            return false;
+        break;
     case EVENT_PROBLEM:
         text_copy(reader->problem, sizeof reader->problem, record->bytes + sizeof *event);
         return true;

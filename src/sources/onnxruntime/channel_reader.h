@@ -17,6 +17,7 @@ struct channel_reader {
 
     /* For the owner to take and reset. */
     int64_t lost[LOSS_KINDS], damaged;
+    const char *memory_problem; /* why the hook stopped reading memory; or NULL */
     char problem[256];
     bool saw_session;
 

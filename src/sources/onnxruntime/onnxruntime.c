@@ -87,6 +87,10 @@ static void drain(struct state *state, struct channel_reader *reader)
     note_loss(state, reader->pid, &reader->damaged, "damaged records from the hook");
     if (reader->problem[0])
         note_problem(state, reader->pid, reader->problem, NULL);
+    if (reader->memory_problem)
+        recorder_unavailable(state->context->recorder, "memory by session", reader->memory_problem,
+                             NULL);
+    reader->memory_problem = NULL;
     state->saw_session |= reader->saw_session;
 }
 

@@ -67,6 +67,7 @@ const SCHEMAS = {
     global_pool: number,
     pool_threads: number,
     inherited: number,
+    missing_providers: text,
   },
   unavailable: { what: text, why: text, fix: text },
   image: {
