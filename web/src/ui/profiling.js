@@ -3,6 +3,7 @@
 import { h, refill } from "./dom.js";
 import { formatCounted, formatDuration } from "./format.js";
 import { listenForKeys } from "./keyboard.js";
+import { createFindings } from "./panels/findings.js";
 import { createInspector } from "./panels/inspector.js";
 import { createModels } from "./panels/models.js";
 import { createRecordingPanel } from "./panels/recording.js";
@@ -86,6 +87,7 @@ function pacedPainter(app, panels) {
 export function mountProfiling(element, app) {
   const notices = h("div", { class: "notices stack tight" });
   const welcome = createWelcome(app);
+  const findings = createFindings(app);
   const timeline = createTimeline(app);
   const inspector = createInspector(app);
   const panels = PANELS.map((create) => create(app));
@@ -97,7 +99,7 @@ export function mountProfiling(element, app) {
     inspector.element,
     below,
   );
-  element.append(notices, welcome.element, page);
+  element.append(notices, welcome.element, findings.element, page);
   listenForKeys(app, () => !element.hidden && !page.hidden);
 
   const paintPanels = pacedPainter(app, [inspector, ...panels]);
@@ -107,6 +109,7 @@ export function mountProfiling(element, app) {
     page.hidden = !app.hasRecording;
     if (element.hidden) return;
     refill(notices, ...noticesOf(app));
+    findings.paint();
     if (page.hidden) return;
     timeline.paint();
     paintPanels();
