@@ -6,7 +6,7 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from common import WORKLOADS, Bench, Row, output_of
+from common import ROOT, WORKLOADS, Bench, Row, output_of
 from workloads.pressure import RefusedError, beside_rivals, under_quota, unhindered
 from workloads.service import write_model
 
@@ -26,6 +26,7 @@ CPUS = len(os.sched_getaffinity(0))
 HARMLESS = {"cold-start"}
 FLAT_OUT = ["--pause-ms", 0, "--requests", 20, "--least-ms", 700]
 SERVICE_FAULTS = ["spin-waste", "cpu-contention", "input-size"]
+SERVICE_FAULTS += ["session-churn", "memory-growth", "failed-runs"]
 
 Setting = Callable[[], AbstractContextManager[list[str]]]
 
@@ -59,12 +60,14 @@ class Remedy:
     before: Program
     after: Program
     figure: str
+    unit: str = "ms"
 
 
 FIGURES: dict[str, Callable[[Any], float]] = {
     "CPU time": lambda own: own["cpu_seconds"] * 1e3,
     "mean latency": lambda own: statistics.mean(own["latency_ms"]),
     "p95": lambda own: statistics.quantiles(own["latency_ms"], n=20)[-1],
+    "RSS at the end": lambda own: own["resident_bytes"] / 2**20,
     "first request": lambda own: own["latency_ms"][0],
 }
 
@@ -116,6 +119,35 @@ def service(fault: str) -> Program:
     return Program([sys.executable, WORKLOADS / "service.py", *options])
 
 
+def mishap(fault: str, *options: object) -> Program:
+    return Program([sys.executable, WORKLOADS / "mishaps.py", "--fault", fault, *options])
+
+
+def throttled_gpu(bench: Bench) -> Setting:
+    """Builds the stand-in for NVML, whose GPUs are always too hot."""
+    includes = ["-I", ROOT / "src", "-isystem", ROOT / ".deps" / "nvml"]
+    source, library = ROOT / "tests" / "standins" / "nvml.c", bench.folder / "libnvidia-ml.so.1"
+    output_of("cc", "-shared", "-fPIC", *includes, "-o", library, source)
+    variables = [f"LD_LIBRARY_PATH={bench.folder}", f"NVML_STANDIN_PIDS={bench.folder / 'pid'}"]
+    return lambda: nullcontext(["env", *variables])
+
+
+def mishaps(bench: Bench) -> list[Fault]:
+    leaks = [mishap("hidden-leak"), mishap("kept-outputs", "--runs", 400, "--pause", 0.003)]
+    hot = mishap("device", "--runs", 150).within(throttled_gpu(bench))
+    return [
+        Fault("session-churn", [mishap("kept-sessions", "--runs", 30)]),
+        Fault("memory-growth", [*leaks, mishap("arena")]),
+        Fault("paging", [mishap("paging", "--runs", 60)]),
+        Fault("cpu-fallback", [mishap("fallback", "--runs", 20)]),
+        Fault("device-throttled", [hot], "a stand-in GPU"),
+    ]
+
+
+def mended(finding: str, program: Program, figure: str, unit: str = "ms") -> Remedy:
+    return Remedy(finding, program, program.given("--mended"), figure, unit)
+
+
 def faults(callers: Callers) -> list[Fault]:
     spinning = ["--threads", CPUS, "--spinning", 1]
     rivalled = callers.each(*FLAT_OUT, setting=beside_rivals)
@@ -134,6 +166,7 @@ def faults(callers: Callers) -> list[Fault]:
 def healthy(callers: Callers) -> dict[str, list[Program]]:
     return {
         "service.py": [service("none")],
+        "a bounded cache": [mishap("none")],
         "paced": [*callers.each(), *callers.each("--threads", 2, "--sessions", 2)],
         "flat out": [
             *callers.each(*FLAT_OUT),
@@ -156,6 +189,9 @@ def remedies(callers: Callers) -> list[Remedy]:
         Remedy("cpu-throttled", limited, limited.given("--threads", 1), "p95"),
         Remedy("input-size", plain.given("--large-batch", 8), plain, "p95"),
         Remedy("cold-start", cold, cold.given("--warm-up", 2), "first request"),
+        mended("session-churn", mishap("kept-sessions", "--runs", 30), "CPU time"),
+        mended("memory-growth", mishap("arena", "--runs", 20), "RSS at the end", "MiB"),
+        mended("paging", mishap("paging", "--runs", 20), "mean latency"),
     ]
 
 
@@ -215,12 +251,13 @@ def relief(bench: Bench, remedy: Remedy) -> Row:
         return Row(measure, "not measured", "falls", False, str(refusal))
     before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
     change = f"{after / before - 1:+.0%}"
-    return Row(measure, f"{before:.1f} to {after:.1f} ms", "falls", after < before, change)
+    return Row(measure, f"{before:.1f} to {after:.1f} {remedy.unit}", "falls", after < before, change)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     callers = Callers(bench)
-    yield from (naming(bench, fault) for fault in faults(callers) if ONLY in fault.finding)
+    planted = [*faults(callers), *mishaps(bench)]
+    yield from (naming(bench, fault) for fault in planted if ONLY in fault.finding)
     if ONLY in "healthy":
         yield from (false_alarms(bench, *entry) for entry in healthy(callers).items())
     yield from (relief(bench, remedy) for remedy in remedies(callers) if ONLY in remedy.finding)

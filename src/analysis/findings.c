@@ -24,6 +24,12 @@ static const struct rule {
     {"cpu-throttled", ONCE, finding_cpu_throttled},
     {"input-size", EACH_MODEL, finding_input_size},
     {"cold-start", EACH_MODEL, finding_cold_start},
+    {"session-churn", EACH_MODEL, finding_session_churn},
+    {"memory-growth", ONCE, finding_memory_growth},
+    {"paging", EACH_MODEL, finding_paging},
+    {"cpu-fallback", EACH_MODEL, finding_cpu_fallback},
+    {"device-throttled", EACH_MODEL, finding_device_throttled},
+    {"failed-runs", EACH_MODEL, finding_failed_runs},
 };
 
 static void append(char text[FINDING_TEXT_BYTES], const char *format, va_list arguments)
