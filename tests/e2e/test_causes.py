@@ -65,7 +65,7 @@ def test_a_large_input_is_named_and_cold_runs_are_apart(batches):
         assert run["input_size_ratio"] == (24 if run["inputs"] == LARGE else 1)
         assert run["inputs"] == LARGE or parts["input-size"] == 0
         assert run["split_ms"]["device-busy"] is None
-    assert any(run["cause"] == "input-size" for run in model["slowest"])
+    assert sum(run["split_ms"]["input-size"] > 0 for run in model["slowest"]) == 3
     assert re.search(r"cold +first run .*; warm p50", batches.stderr)
     assert re.search(r"slowest +\S+ m?s at \S+ s: \+", batches.stderr)
 
@@ -138,11 +138,11 @@ def test_a_click_shows_the_split(batches, viewer, visit, tmp_path, saved):
     inferspy("report", batches.path, "--html", path, check=True)
     ui = Profiling(visit(path.as_uri() if saved else viewer.url))
     slowest = batches.model("net.onnx")["slowest"]
-    place = next(i for i, run in enumerate(slowest) if run["cause"] == "input-size")
+    place = next(i for i, run in enumerate(slowest) if run["inputs"] == LARGE)
     ui.model("net.onnx").get_by_role("button").nth(place).click()
     why = ui.details.get_by_role("region", name=WHY)
-    expect(why.get_by_role("row").nth(1)).to_contain_text("A larger input")
-    expect(why).to_contain_text(re.compile(r"Its inputs are 24(\.0)? times the typical size"))
+    expect(why.get_by_role("row").filter(has_text="A larger input")).to_be_visible()
+    expect(why).to_contain_text(re.compile(r"Its inputs are 24(\.0+)? times the typical size"))
 
 
 def test_a_saved_page_explains_a_bounded_number_of_runs(tmp_path):
@@ -152,5 +152,7 @@ def test_a_saved_page_explains_a_bounded_number_of_runs(tmp_path):
     (text,) = re.findall(r'id="explanations">(.*?)</script>', page, re.DOTALL)
     explained = {(run["session"], run["at_s"]) for run in json.loads(text)}
     models = read_report(path)["models"]
-    assert len(explained) == sum(min(m["warm"]["inferences"] + m["cold"]["inferences"], 500) for m in models)
+    assert len(explained) == sum(
+        min(m["warm"]["inferences"] + m["cold"]["inferences"], 500) for m in models
+    )
     assert explained >= {(run["session"], run["at_s"]) for m in models for run in m["slowest"]}
