@@ -55,7 +55,8 @@ def main() -> None:
             session.run(None, large if request >= 0 and request % 10 == 9 else usual)
         if request >= 0:
             latency_ms.append((time.perf_counter() - start_s) * 1e3)
-        time.sleep(asked.pause_ms / 1e3)
+        if asked.pause_ms:
+            time.sleep(asked.pause_ms / 1e3)
     print(json.dumps({"latency_ms": latency_ms, "cpu_seconds": time.process_time() - cpu_before_s}))
 
 

@@ -16,58 +16,6 @@
 #define RIVALS_NAMED 3
 #define LEAST_RIVAL_CORES 0.1
 
-static bool suffers_from(const struct model *model, enum cause cause)
-{
-    const struct causes *causes = &model->causes;
-    /* Without context switches, no single run is known to have waited. */
-    int64_t delays = causes->wait_ns.count ? causes->delayed_runs : model->runs.latency_ns.count;
-    /* The cgroup counts its own delays, of which one long run can have many. */
-    return (delays >= FEWEST_DELAYS || cause == CAUSE_CPU_THROTTLED) &&
-           causes->lost_ns[cause] >= LEAST_LOST_NS &&
-           causes->lost_ns[cause] >= LEAST_OWN_SHARE * model->runs.latency_ns.sum;
-}
-
-/* Picks the model that lost most, and begins the evidence, up to where the cause is named. */
-static bool find_loss(const struct summary *summary, enum cause cause, struct finding *finding)
-{
-    double lost_ns = 0;
-    for (size_t i = 0; i < summary->models.kept.count; i++) {
-        const struct model *model = summary->models.kept.items[i];
-        if (!suffers_from(model, cause))
-            continue;
-        lost_ns += model->causes.lost_ns[cause];
-        if (!finding->model || model->causes.lost_ns[cause] > finding->model->causes.lost_ns[cause])
-            finding->model = model;
-    }
-    finding->cost = lost_ns / findings_inference_ns(summary);
-    if (!finding->model || finding->cost < LEAST_SHARE)
-        return false;
-    const struct histogram *latency = &finding->model->runs.latency_ns;
-    finding_say(finding, "The %s inference%s of %s took %s, of which %s went to waiting",
-                format_count((double)latency->count).text, plural((double)latency->count),
-                finding_model_name(finding->model).text, format_duration(latency->sum).text,
-                format_duration(finding->model->causes.lost_ns[cause]).text);
-    return true;
-}
-
-/* The pool's threads and the caller; UNKNOWN if the pool is not known. */
-static int64_t threads_of(const struct model *model)
-{
-    int64_t pool_threads = finding_setup(model)->pool_threads;
-    return pool_threads < 0 ? UNKNOWN : min_i64(pool_threads, INT32_MAX) + 1;
-}
-
-static void advise_threads(struct finding *finding, int64_t threads)
-{
-    const struct session_definition *setup = finding_setup(finding->model);
-    if (setup->global_pool == 1)
-        finding_advise(finding, "SetGlobalIntraOpNumThreads(options, %" PRId64 ")", threads);
-    else if (finding_host_is_python(finding->model))
-        finding_advise(finding, "options.intra_op_num_threads = %" PRId64, threads);
-    else
-        finding_advise(finding, "SetIntraOpNumThreads(options, %" PRId64 ")", threads);
-}
-
 /* Processes of one name, such as a build's compilers, are one rival. */
 struct rival_group {
     const struct rival *first;
@@ -92,6 +40,108 @@ static size_t group_rivals(const struct rivals *rivals, struct rival_group group
         groups[at].cores += cores;
     }
     return count;
+}
+
+struct pools {
+    double count, threads; /* with a caller for each */
+    bool may_spin;
+};
+
+/* Those that there were halfway through a model's runs. */
+static struct pools pools_around(const struct summary *summary, const struct model *model)
+{
+    const struct runs *runs = &model->runs;
+    int64_t at_ns = runs->first_start_ns - summary->range.origin_ns +
+                    (runs->last_end_ns - runs->first_start_ns) / 2;
+    struct pools pools = {0};
+    int64_t sharing_pid = UNKNOWN;
+    for (size_t i = 0; i < summary->models.kept.count; i++) {
+        const struct model *each = summary->models.kept.items[i];
+        for (size_t k = 0; k < each->listed.count; k++) {
+            const struct session *session = each->listed.items[k];
+            const struct session_definition *setup = &session->definition->session;
+            bool is_alive = session->created_at_ns <= at_ns &&
+                            (session->released_at_ns == UNKNOWN || session->released_at_ns > at_ns);
+            if (!is_alive || !session->inferences || setup->pool_threads <= 0 ||
+                (setup->global_pool == 1 && setup->pid == sharing_pid))
+                continue;
+            sharing_pid = setup->global_pool == 1 ? setup->pid : sharing_pid;
+            pools.count++;
+            pools.threads += (double)setup->pool_threads + 1;
+            pools.may_spin |= setup->spinning != 0;
+        }
+    }
+    return pools;
+}
+
+/* Without context switches, nothing says who had the CPU. It is put down to other pools where they
+ * have too many threads, and no other process was busy. */
+static double lost_to(const struct summary *summary, const struct model *model, enum cause cause)
+{
+    const double *lost_ns = model->causes.lost_ns;
+    struct rival_group groups[RIVALS_KEPT];
+    if (cause == CAUSE_CPU_THROTTLED || !isnan(lost_ns[CAUSE_POOL_CONTENTION]) ||
+        !(lost_ns[CAUSE_CPU_CONTENTION] >= LEAST_LOST_NS) ||
+        group_rivals(&model->causes.rivals, groups))
+        return lost_ns[cause];
+    struct pools pools = pools_around(summary, model);
+    if (pools.count < 2 || pools.threads <= (double)summary->recording.cpu_count)
+        return lost_ns[cause];
+    return cause == CAUSE_POOL_CONTENTION ? lost_ns[CAUSE_CPU_CONTENTION] : 0;
+}
+
+static bool suffers_from(const struct model *model, enum cause cause, double lost_ns)
+{
+    const struct causes *causes = &model->causes;
+    /* Without context switches, no single run is known to have waited. */
+    int64_t delays = causes->wait_ns.count ? causes->delayed_runs : model->runs.latency_ns.count;
+    /* The cgroup counts its own delays, of which one long run can have many. */
+    return (delays >= FEWEST_DELAYS || cause == CAUSE_CPU_THROTTLED) &&
+           lost_ns >= LEAST_LOST_NS && lost_ns >= LEAST_OWN_SHARE * model->runs.latency_ns.sum;
+}
+
+/* Picks the model that lost most, and begins the evidence, up to where the cause is named. */
+static bool find_loss(const struct summary *summary, enum cause cause, struct finding *finding)
+{
+    double lost_ns = 0, most_ns = 0;
+    for (size_t i = 0; i < summary->models.kept.count; i++) {
+        const struct model *model = summary->models.kept.items[i];
+        double own_ns = lost_to(summary, model, cause);
+        if (!suffers_from(model, cause, own_ns))
+            continue;
+        lost_ns += own_ns;
+        if (own_ns > most_ns) {
+            most_ns = own_ns;
+            finding->model = model;
+        }
+    }
+    finding->cost = lost_ns / findings_inference_ns(summary);
+    if (!finding->model || finding->cost < LEAST_SHARE)
+        return false;
+    const struct histogram *latency = &finding->model->runs.latency_ns;
+    finding_say(finding, "The %s inference%s of %s took %s, of which %s went to waiting",
+                format_count((double)latency->count).text, plural((double)latency->count),
+                finding_model_name(finding->model).text, format_duration(latency->sum).text,
+                format_duration(most_ns).text);
+    return true;
+}
+
+/* The pool's threads and the caller; UNKNOWN if the pool is not known. */
+static int64_t threads_of(const struct model *model)
+{
+    int64_t pool_threads = finding_setup(model)->pool_threads;
+    return pool_threads < 0 ? UNKNOWN : min_i64(pool_threads, INT32_MAX) + 1;
+}
+
+static void advise_threads(struct finding *finding, int64_t threads)
+{
+    const struct session_definition *setup = finding_setup(finding->model);
+    if (setup->global_pool == 1)
+        finding_advise(finding, "SetGlobalIntraOpNumThreads(options, %" PRId64 ")", threads);
+    else if (finding_host_is_python(finding->model))
+        finding_advise(finding, "options.intra_op_num_threads = %" PRId64, threads);
+    else
+        finding_advise(finding, "SetIntraOpNumThreads(options, %" PRId64 ")", threads);
 }
 
 static void name_rivals(struct finding *finding, const struct rival_group *groups, size_t count)
@@ -146,28 +196,23 @@ bool finding_pool_contention(const struct summary *summary, struct finding *find
 {
     if (!find_loss(summary, CAUSE_POOL_CONTENTION, finding))
         return false;
-    finding_say(finding, " while other sessions' threads had the CPUs.");
-    double pools = 0, threads = 0, cpus = (double)summary->recording.cpu_count;
-    bool spins = false;
-    for (size_t i = 0; i < summary->models.kept.count; i++) {
-        const struct model *model = summary->models.kept.items[i];
-        if (threads_of(model) <= 1 || !model->runs.count)
-            continue;
-        pools += (double)model->sessions;
-        threads += (double)model->sessions * (double)threads_of(model);
-        spins |= finding_setup(model)->spinning != 0;
-    }
-    if (pools > 1 && cpus > 0) {
+    if (isnan(finding->model->causes.lost_ns[CAUSE_POOL_CONTENTION]))
+        finding_say(finding, " for a CPU, most likely behind other sessions' threads.");
+    else
+        finding_say(finding, " while other sessions' threads had the CPUs.");
+    struct pools pools = pools_around(summary, finding->model);
+    double cpus = (double)summary->recording.cpu_count;
+    if (pools.count > 1 && cpus > 0) {
         finding_say(finding, " %s sessions with pools use %s threads in all, on %s CPU%s.",
-                    format_count(pools).text, format_count(threads).text, format_count(cpus).text,
+                    format_count(pools.count).text, format_count(pools.threads).text, format_count(cpus).text,
                     plural(cpus));
     }
-    if (spins) {
+    if (pools.may_spin) {
         finding_advise_no_spinning(finding);
         finding_advise(finding, ", for every session. ");
     }
     finding_advise(finding, "Divide the CPUs among sessions that run at the same time: ");
-    advise_threads(finding, (int64_t)fmin(fmax(cpus / fmax(pools, 2), 1), INT32_MAX));
+    advise_threads(finding, (int64_t)fmin(fmax(cpus / fmax(pools.count, 2), 1), INT32_MAX));
     finding_advise(finding, ".");
     if (!finding_host_is_python(finding->model) && finding_setup(finding->model)->global_pool != 1)
         finding_advise(finding, " Or let them share one pool: CreateEnvWithGlobalThreadPools, and "
