@@ -251,7 +251,9 @@ def relief(bench: Bench, remedy: Remedy) -> Row:
         return Row(measure, "not measured", "falls", False, str(refusal))
     before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
     change = f"{after / before - 1:+.0%}"
-    return Row(measure, f"{before:.1f} to {after:.1f} {remedy.unit}", "falls", after < before, change)
+    return Row(
+        measure, f"{before:.1f} to {after:.1f} {remedy.unit}", "falls", after < before, change
+    )
 
 
 def measure(bench: Bench) -> Iterator[Row]:

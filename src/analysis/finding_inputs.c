@@ -68,14 +68,13 @@ bool finding_input_size(const struct summary *summary, struct finding *finding)
         !(finding->cost >= LEAST_SHARE))
         return false;
 
-    finding_say(finding,
-                "%s of the %s inferences of %s had large inputs, such as %s, and took %s each, "
-                "against %s for the usual ones, such as %s.",
-                format_count(large.runs).text,
-                format_count((double)model->runs.latency_ns.count).text,
-                finding_model_name(model).text, example_of(&large).text,
-                format_duration(large_ns).text, format_duration(usual_ns).text,
-                example_of(&usual).text);
+    finding_say(
+        finding,
+        "%s of the %s inferences of %s had large inputs, such as %s, and took %s each, "
+        "against %s for the usual ones, such as %s.",
+        format_count(large.runs).text, format_count((double)model->runs.latency_ns.count).text,
+        finding_model_name(model).text, example_of(&large).text, format_duration(large_ns).text,
+        format_duration(usual_ns).text, example_of(&usual).text);
     finding_advise(finding,
                    "Cap the batch or the length near %s, by splitting or shortening large "
                    "requests. Or give those a queue of their own, so that small ones do not wait "

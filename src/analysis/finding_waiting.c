@@ -96,8 +96,8 @@ static bool suffers_from(const struct model *model, enum cause cause, double los
     /* Without context switches, no single run is known to have waited. */
     int64_t delays = causes->wait_ns.count ? causes->delayed_runs : model->runs.latency_ns.count;
     /* The cgroup counts its own delays, of which one long run can have many. */
-    return (delays >= FEWEST_DELAYS || cause == CAUSE_CPU_THROTTLED) &&
-           lost_ns >= LEAST_LOST_NS && lost_ns >= LEAST_OWN_SHARE * model->runs.latency_ns.sum;
+    return (delays >= FEWEST_DELAYS || cause == CAUSE_CPU_THROTTLED) && lost_ns >= LEAST_LOST_NS &&
+           lost_ns >= LEAST_OWN_SHARE * model->runs.latency_ns.sum;
 }
 
 /* Picks the model that lost most, and begins the evidence, up to where the cause is named. */
@@ -171,8 +171,8 @@ bool finding_cpu_contention(const struct summary *summary, struct finding *findi
         finding_say(finding, " The recording names no other busy process.");
 
     if (cpus > 0 && threads > cpus) {
-        finding_say(finding, " Each uses %" PRId64 " threads, and the machine has %" PRId64
-                             " CPU%s.",
+        finding_say(finding,
+                    " Each uses %" PRId64 " threads, and the machine has %" PRId64 " CPU%s.",
                     threads, cpus, plural((double)cpus));
         finding_advise(finding, "Use no more threads than there are CPUs: ");
         advise_threads(finding, cpus);
@@ -183,11 +183,10 @@ bool finding_cpu_contention(const struct summary *summary, struct finding *findi
                                 "other processes cannot be seen from inside.");
     }
     if (count) {
-        finding_advise(finding,
-                       "Move %s to other CPUs or another machine, or lower its priority (%s).",
-                       groups[0].first->name,
-                       strcmp(summary->recording.os, "windows") == 0 ? "in Task Manager"
-                                                                          : "taskset, renice");
+        finding_advise(
+            finding, "Move %s to other CPUs or another machine, or lower its priority (%s).",
+            groups[0].first->name,
+            strcmp(summary->recording.os, "windows") == 0 ? "in Task Manager" : "taskset, renice");
     }
     return true;
 }
@@ -204,8 +203,8 @@ bool finding_pool_contention(const struct summary *summary, struct finding *find
     double cpus = (double)summary->recording.cpu_count;
     if (pools.count > 1 && cpus > 0) {
         finding_say(finding, " %s sessions with pools use %s threads in all, on %s CPU%s.",
-                    format_count(pools.count).text, format_count(pools.threads).text, format_count(cpus).text,
-                    plural(cpus));
+                    format_count(pools.count).text, format_count(pools.threads).text,
+                    format_count(cpus).text, plural(cpus));
     }
     if (pools.may_spin) {
         finding_advise_no_spinning(finding);
@@ -233,7 +232,8 @@ bool finding_cpu_throttled(const struct summary *summary, struct finding *findin
     finding_say(finding, " in %s of %s periods.", format_count(throttled).text,
                 format_count(measure_total(&summary->cgroup[METRIC_CPU_PERIODS])).text);
 
-    int64_t threads = threads_of(finding->model), fitting = (int64_t)fmin(fmax(cores, 1), INT32_MAX);
+    int64_t threads = threads_of(finding->model),
+            fitting = (int64_t)fmin(fmax(cores, 1), INT32_MAX);
     if (!isnan(cores) && threads > fitting) {
         finding_say(finding, " Each inference uses %" PRId64 " threads.", threads);
         finding_advise(finding, "Match the threads to the limit: ");

@@ -293,9 +293,9 @@ static void only_the_costliest_few_are_kept(void **state)
     add_spinning(*state, session, 9000, 12000);
     for (int64_t more_ms = 40; more_ms <= 60; more_ms += 20) {
         setup.model = more_ms == 60 ? "worse.onnx" : "bad.onnx";
-        add_runs(*state, add_session(*state, setup),
-                 (struct habit){
-                     .length_ms = 2, .every = 10, .more_ms = more_ms, .inputs = "x[32,8]"});
+        add_runs(
+            *state, add_session(*state, setup),
+            (struct habit){.length_ms = 2, .every = 10, .more_ms = more_ms, .inputs = "x[32,8]"});
     }
     const struct finding *first =
         expect(*state, "spin-waste pool-contention cpu-contention input-size");
@@ -306,7 +306,7 @@ static void long_names_leave_room_for_the_figures(void **state)
 {
     char name[2001] = "", inputs[2010];
     for (size_t i = 0; i + 2 < sizeof name; i += 2)
-        memcpy(name + i, "é", 2);
+        memcpy(name + i, "é", sizeof "é");
     snprintf(inputs, sizeof inputs, "%s[8,8]", name);
     struct session_definition setup = usual_setup;
     setup.model = name;
