@@ -55,8 +55,9 @@ include(cmake/dashboard.cmake)
 include(cmake/flamegraph.cmake)
 add_layer(server USES base os formats timeline sources monitor analysis export
   LIBRARIES deps::microhttpd deps::yajl)
+add_layer(driver USES base os formats export)
 
-set(ALL_LAYERS base os formats timeline sources monitor analysis export server)
+set(ALL_LAYERS base os formats timeline sources monitor analysis export server driver)
 layer_sources(cli cli_sources)
 add_executable(inferspy ${cli_sources})
 use_layers(inferspy cli ${ALL_LAYERS})

@@ -15,6 +15,7 @@ import devices
 import findings
 import inference
 import live
+import model_bench
 import operators
 import playground
 import sampling
@@ -32,6 +33,7 @@ GROUPS = {
     "operators": operators.measure,
     "stacks": stacks.measure,
     "compare": compare.measure,
+    "bench": model_bench.measure,
     "findings": findings.measure,
 }
 

@@ -3,12 +3,13 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "driver/worker.h"
 #include "os/machine.h"
 
 static const struct command *const commands[] = {
     &run_command,    &attach_command, &next_command,    &stacks_command,
     &serve_command,  &report_command, &compare_command, &view_command,
-    &export_command, &import_command, &doctor_command,
+    &export_command, &import_command, &bench_command,   &doctor_command,
 };
 
 static void print_help(FILE *stream)
@@ -45,6 +46,7 @@ int main(int count, char **arguments)
         return EXIT_WRONG_USE;
     }
     char **words = os_program_start(arguments) + 1;
+    worker_serve_if_asked();
     const char *first = words[0];
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
         puts("inferspy " INFERSPY_VERSION);

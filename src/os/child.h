@@ -15,8 +15,12 @@ enum os_launch os_find_program(const char *name, char *path, size_t capacity, st
 
 struct os_child;
 
+/* Later children work for inferspy, which therefore keeps its standard streams. On Linux they print
+ * to standard error, and do not outlive it. */
+void os_children_are_workers(void);
+
 /* Creates the process, and holds it before its program's first instruction. From here on, signals
- * sent to inferspy go to the child. Call it before any thread starts. */
+ * sent to inferspy go to the child. Call it while no other thread runs. */
 enum os_launch os_child_create(const char *path, char **arguments, struct os_child **child,
                                struct error *error);
 int32_t os_child_pid(const struct os_child *child);

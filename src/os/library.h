@@ -9,6 +9,9 @@ struct os_library;
  * INFERSPY_SYSROOT=DIR is a full path. NULL with the cause. */
 struct os_library *os_library_load(const char *name, struct error *error);
 
+/* The same for a file that the user chose. Its own folder is searched for what it needs. */
+struct os_library *os_library_load_file(const char *path, struct error *error);
+
 /* Cast it to its real type. */
 typedef void (*os_function)(void);
 

@@ -26,6 +26,13 @@ struct os_child {
     bool was_interrupted;
 };
 
+static bool children_are_workers;
+
+void os_children_are_workers(void)
+{
+    children_are_workers = true;
+}
+
 static enum os_launch refuse(const char *name, int cause, struct error *error)
 {
     error_set(error, "cannot run %s: %s", name, strerror(cause));
@@ -88,6 +95,10 @@ static void fill_with_handled_signals(sigset_t *signals)
 static _Noreturn void become_program(int gate, const char *path, char **arguments)
 {
     char go;
+    if (children_are_workers) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
     if (read(gate, &go, 1) == 1) {
         /* Unlike execv, this hands a script with no #! line to the shell. */
         execvp(path, arguments);
@@ -102,7 +113,8 @@ static void settle_as_parent(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    descriptors_release_inherited();
+    if (!children_are_workers)
+        descriptors_release_inherited();
     descriptors_raise_limit();
 }
 
@@ -116,9 +128,12 @@ enum os_launch os_child_create(const char *path, char **arguments, struct os_chi
         free(child);
         return LAUNCH_FAILED;
     }
-    sigset_t inherited_mask;
+    /* A later child gets the mask that the first one got, and not ours. */
+    static sigset_t inherited_mask;
+    static bool has_had_child;
     fill_with_handled_signals(&child->handled);
-    sigprocmask(SIG_BLOCK, &child->handled, &inherited_mask);
+    sigprocmask(SIG_BLOCK, &child->handled, has_had_child ? NULL : &inherited_mask);
+    has_had_child = true;
     /* While SIGCHLD is ignored, the kernel throws exit statuses away. */
     void (*inherited_action)(int) = signal(SIGCHLD, SIG_DFL);
     child->witness = witness_start();

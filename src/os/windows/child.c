@@ -23,6 +23,11 @@ struct os_child {
     bool started;
 };
 
+void os_children_are_workers(void)
+{
+    /* Here inferspy keeps its streams in any case. */
+}
+
 /* Looks for one spelling of the name: in this folder and then on the PATH, as cmd.exe does. */
 static bool search(const wchar_t *name, const wchar_t *extension, wchar_t found[PATH_UNITS])
 {

@@ -33,6 +33,24 @@ struct os_library *os_library_load(const char *name, struct error *error)
     return (struct os_library *)module;
 }
 
+struct os_library *os_library_load_file(const char *path, struct error *error)
+{
+    wchar_t *wide = windows_wide(path), full[4 * PATH_CHARACTERS];
+    DWORD length = wide ? GetFullPathNameW(wide, COUNT_OF(full), full, NULL) : 0;
+    free(wide);
+    if (!length || length >= COUNT_OF(full)) {
+        error_set(error, "%s: the path is not valid", path);
+        return NULL;
+    }
+    DWORD mode = 0;
+    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);
+    HMODULE module = LoadLibraryExW(full, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);
+    if (!module)
+        error_set(error, "%s: %s", path, windows_message(GetLastError()).text);
+    SetThreadErrorMode(mode, NULL);
+    return (struct os_library *)module;
+}
+
 os_function os_library_function(struct os_library *library, const char *name)
 {
     return (os_function)GetProcAddress((HMODULE)library, name);
