@@ -12,7 +12,7 @@ import onnx
 from common import INFERSPY, Bench, Row, output_of, spread, words
 
 PAIRS = 20
-RUNS = 600
+RUNS = 1000
 # 54 squared is 1.27 times 48 squared. What does not grow with the input takes some of that back.
 SIDE, LARGER_SIDE = 48, 54
 
@@ -45,9 +45,11 @@ def measure(bench: Bench) -> Iterator[Row]:
         return path
 
     same, slower = [], []
+    base = record("first", SIDE)
     for pair in range(PAIRS):
-        again, base = record(f"{pair}-again", SIDE), record(f"{pair}-base", SIDE)
-        same.append(verdicts(base, again))
+        # Each baseline is also the twin of the one before, which leaves time for longer recordings.
+        previous, base = base, record(f"{pair}-base", SIDE)
+        same.append(verdicts(previous, base))
         slower.append(verdicts(base, record(f"{pair}-slower", LARGER_SIDE)))
 
     for figure in ["p95", "p50", "cpu"]:

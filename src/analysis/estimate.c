@@ -1,12 +1,15 @@
 #include "analysis/estimate.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define NORMAL_975 1.96
 /* Half the width of a histogram's slot. */
 #define PERCENTILE_ERROR 0.008
 /* The assumed drift counts as much as this many further recordings. */
 #define ASSUMED_RECORDINGS 2
+/* Three standard deviations of normal noise, in median distances from the median. */
+#define BURST_DISTANCES 4.5
 
 /* The 97.5th percentile of Student's t, within 2%. */
 static double student_t(double freedom)
@@ -43,9 +46,33 @@ static double margin_of_mean(const double *values, size_t count)
     return student_t(scatter.count - 1) * sqrt(scatter.variance / independent);
 }
 
-/* What neighbours share is slow change; the scatter of single runs cancels out. */
-static double wander_of(const double *logarithms, size_t count)
+static int ascending(const void *left, const void *right)
 {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median_distance(const double *values, size_t count, double from)
+{
+    double distances[ESTIMATE_BLOCKS];
+    for (size_t i = 0; i < count; i++)
+        distances[i] = fabs(values[i] - from);
+    qsort(distances, count, sizeof *distances, ascending);
+    return distances[count / 2];
+}
+
+/* What neighbours share is slow change; the scatter of single runs cancels out. A burst is cut
+ * down first: it is already in the recording's own interval, and is no change of level. */
+static double wander_of(const double *levels, size_t count)
+{
+    if (!count)
+        return 0;
+    double logarithms[ESTIMATE_BLOCKS], middle = median_distance(levels, count, 0);
+    for (size_t i = 0; i < count; i++)
+        logarithms[i] = log(levels[i] / middle);
+    double reach = BURST_DISTANCES * median_distance(logarithms, count, 0);
+    for (size_t i = 0; i < count; i++)
+        logarithms[i] = fmin(fmax(logarithms[i], -reach), reach);
     return sqrt(fmax(scatter_of(logarithms, count).neighbour_covariance, 0));
 }
 
@@ -69,7 +96,7 @@ struct estimate estimate_mean(const struct block_sum *blocks)
             continue;
         residuals[count++] = (blocks[i].sum - mean * blocks[i].count) * used / all.sum;
         if (blocks[i].sum > 0)
-            levels[level_count++] = log(blocks[i].sum / blocks[i].count);
+            levels[level_count++] = blocks[i].sum / blocks[i].count;
     }
     double margin = margin_of_mean(residuals, count);
     return (struct estimate){mean, margin, margin, wander_of(levels, level_count)};
@@ -110,7 +137,7 @@ struct estimate estimate_percentile(const struct histogram *blocks, const struct
         if (!blocks[i].count)
             continue;
         shares[count] = share_within(&blocks[i], value);
-        levels[count++] = log(fmax(histogram_percentile(&blocks[i], 50), 1));
+        levels[count++] = fmax(histogram_percentile(&blocks[i], 50), 1);
     }
     double share = percent / 100, variance = share * (1 - share);
     double if_independent = NORMAL_975 * sqrt(variance / (double)all->count);
