@@ -103,6 +103,7 @@ static bool define_recording(struct analysis *analysis, const struct definition 
     free(analysis->recording);
     analysis->recording = copy;
     analysis->summary.recording = copy->recording;
+    analysis->surroundings.cpu_count = copy->recording.cpu_count;
     analysis->summary.tasks.target_pid = copy->recording.target_pid;
     range_take_recording(&analysis->summary.range, &copy->recording);
     return true;

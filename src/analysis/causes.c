@@ -55,7 +55,8 @@ double causes_input_size(const char *inputs)
 
 int64_t causes_blocked_ns(const struct span *span)
 {
-    if (span->thread_cpu_ns < 0)
+    /* An asynchronous run has no caller to watch. */
+    if (span->thread_cpu_ns < 0 || (span->call == CALL_ASYNC && span->thread_wait_ns < 0))
         return UNKNOWN;
     int64_t off_cpu_ns = max_i64(span->end_ns - span->start_ns - span->thread_cpu_ns, 0);
     return max_i64(off_cpu_ns - max_i64(span->thread_wait_ns, 0), 0);

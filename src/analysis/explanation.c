@@ -47,7 +47,7 @@ static void allot_waiting(struct explanation *explanation, const struct causes *
         wait_ns =
             above_typical((double)span->thread_wait_ns + (double)max_i64(span->pool_wait_ns, 0),
                           &causes->wait_ns, scale);
-    } else if (span->thread_cpu_ns >= 0 && !isnan(run->meanwhile.wait_ns)) {
+    } else if (causes_blocked_ns(span) != UNKNOWN && !isnan(run->meanwhile.wait_ns)) {
         wait_ns = fmin(*blocked_ns, run->meanwhile.wait_ns);
         *blocked_ns -= wait_ns;
     }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+#define SATURATED_SHARE 0.95
 #define KEPT_NS (60 * NS_PER_S)
 #define FORGET_EVERY_NS (10 * NS_PER_S)
 #define READINGS_KEPT 131072
@@ -20,6 +21,8 @@ static struct tally *tally_of(struct surroundings *surroundings, enum metric met
         return NULL;
     if (track->scope == SCOPE_CGROUP)
         return metric == METRIC_THROTTLED_TIME ? &surroundings->throttled : NULL;
+    if (track->scope == SCOPE_SYSTEM)
+        return metric == METRIC_CPU_TIME ? &surroundings->machine_cpu : NULL;
     if (track->scope != SCOPE_TARGET)
         return NULL;
     return metric == METRIC_CPU_WAIT       ? &surroundings->wait
@@ -87,6 +90,7 @@ void surroundings_advance(struct surroundings *surroundings, const device_list *
         return;
     surroundings->forgotten_ns = old_ns;
     forget(&surroundings->wait, old_ns);
+    forget(&surroundings->machine_cpu, old_ns);
     forget(&surroundings->throttled, old_ns);
     forget(&surroundings->faults, old_ns);
     forget(&surroundings->major_faults, old_ns);
@@ -100,6 +104,7 @@ void surroundings_free(struct surroundings *surroundings)
     free(surroundings->throttled.intervals.items);
     free(surroundings->faults.intervals.items);
     free(surroundings->major_faults.intervals.items);
+    free(surroundings->machine_cpu.intervals.items);
     free(surroundings->rivals.items);
 }
 
@@ -114,6 +119,18 @@ static struct interval enclosing(const struct tally *tally, int64_t start_ns, in
         whole.amount += tally->intervals.items[i].amount;
     }
     return whole;
+}
+
+static double most_waiting_ns(const struct surroundings *surroundings, bool may_use_device,
+                              int64_t start_ns, int64_t end_ns)
+{
+    double wait_ns = enclosing(&surroundings->wait, start_ns, end_ns).amount;
+    /* A caller that is off the CPU may just as well be waiting for its device. */
+    if (!isnan(wait_ns) || may_use_device || surroundings->cpu_count <= 0)
+        return wait_ns;
+    struct interval busy = enclosing(&surroundings->machine_cpu, start_ns, end_ns);
+    double all_ns = (double)surroundings->cpu_count * (double)(busy.end_ns - busy.start_ns);
+    return isnan(busy.amount) ? NAN : busy.amount >= SATURATED_SHARE * all_ns ? INFINITY : 0;
 }
 
 static double throttled_share(const struct surroundings *surroundings, int64_t start_ns,
@@ -148,7 +165,7 @@ struct meanwhile surroundings_during(const struct surroundings *surroundings,
     end_ns = max_i64(end_ns, start_ns + 1);
     struct interval faults = enclosing(&surroundings->faults, start_ns, end_ns);
     struct meanwhile meanwhile = {
-        .wait_ns = enclosing(&surroundings->wait, start_ns, end_ns).amount,
+        .wait_ns = most_waiting_ns(surroundings, devices != NULL, start_ns, end_ns),
         .throttled_share = throttled_share(surroundings, start_ns, end_ns),
         .faults = faults.amount,
         .major_faults = enclosing(&surroundings->major_faults, start_ns, end_ns).amount,

@@ -10,7 +10,9 @@ struct rival {
     int64_t pid;
     char name[32];
     double cpu_ns, seen_ns; /* their ratio is the cores that it used */
-    double wait_ns;         /* its part of the runs' waiting */
+    /* The most that the target's threads can have waited. Where the OS does not count that, it is
+     * INFINITY if all CPUs were busy, and otherwise 0. */
+    double wait_ns; /* its part of the runs' waiting */
 };
 
 /* One that is all zeros is empty. When it is full, the least of them gives way. */
@@ -27,14 +29,15 @@ struct rival_reading {
 
 /* One that is all zeros is empty. */
 struct surroundings {
-    struct tally wait, throttled, faults, major_faults;
+    struct tally wait, throttled, faults, major_faults, machine_cpu;
+    int64_t cpu_count;
     ARRAY(struct rival_reading) rivals;
     int64_t forgotten_ns;
 };
 
 /* A stretch of time, seen through the readings that enclose it. */
 struct meanwhile {
-    double wait_ns;                       /* of all of the target's threads */
+    double wait_ns;
     double throttled_share;               /* of that waiting */
     double faults, major_faults;          /* of the whole target */
     double faults_ns;                     /* how long those readings are apart */

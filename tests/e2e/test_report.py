@@ -81,7 +81,9 @@ def test_every_resource_is_reported(work):
 
 
 def test_every_key_is_documented(work):
-    documented = set(re.findall(r"\w+", (ROOT / "docs" / "report.md").read_text(encoding="utf-8")))
+    pages = [ROOT / "docs" / f"{name}.md" for name in ("report", "causes", "findings")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    documented = {*re.findall(r"\w+", text), *re.findall(r"`([\w-]+)`", text)}
     assert set(keys_within(work.report)) - documented == set()
 
 

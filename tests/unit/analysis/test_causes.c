@@ -177,6 +177,22 @@ static void without_switches_waiting_comes_from_the_counters(void **state)
     assert_true(isnan(why.parts_ns[CAUSE_POOL_CONTENTION]));
 }
 
+static void with_no_count_of_waiting_only_a_full_machine_is_blamed(void **state)
+{
+    struct scene *scene = *state;
+    uint32_t session = steady(scene, CPU);
+    struct span span = slow(session, 0);
+    span.thread_wait_ns = span.pool_wait_ns = UNKNOWN;
+    add(scene, span);
+    span.start_ns += 1000 * MS;
+    span.end_ns += 1000 * MS;
+    add(scene, span);
+    counter(scene, scene_track(scene, METRIC_CPU_TIME, SCOPE_SYSTEM, 0, 0), 400 * MS, 800 * MS);
+    assert_part(explain(scene), CAUSE_CPU_CONTENTION, 40);
+    assert_part(explanation_of(model, model->causes.slowest.items[1]), CAUSE_UNEXPLAINED, 40);
+    assert_near(model->causes.lost_ns[CAUSE_CPU_CONTENTION], 40 * MS, 1);
+}
+
 static void a_larger_input_gets_what_its_shape_takes(void **state)
 {
     struct scene *scene = *state;
@@ -339,6 +355,7 @@ int main(void)
         SCENE_TEST(a_nearly_idle_process_is_not_blamed),
         SCENE_TEST(waiting_is_shared_among_the_quota_other_pools_and_the_rest),
         SCENE_TEST(without_switches_waiting_comes_from_the_counters),
+        SCENE_TEST(with_no_count_of_waiting_only_a_full_machine_is_blamed),
         SCENE_TEST(a_larger_input_gets_what_its_shape_takes),
         SCENE_TEST(a_slightly_larger_input_explains_little),
         SCENE_TEST(sizes_are_read_from_any_text),
