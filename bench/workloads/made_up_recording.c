@@ -114,7 +114,7 @@ static void define_gpu(void)
 static struct signal *define_program(void)
 {
     recorder_define(recorder, &(struct definition){.kind = DEFINITION_PROCESS,
-                                                   .process = {PID, 1, "made-up-service"}});
+                                                   .process = {PID, 1, .name = "made-up-service"}});
     for (int tid = PID; tid < PID + CALLERS; tid++) {
         recorder_define(recorder, &(struct definition){.kind = DEFINITION_THREAD,
                                                        .thread = {PID, tid, "worker"}});

@@ -34,8 +34,9 @@ static uint32_t define_process(struct join *join, const struct process *process)
         &(struct definition){
             .kind = DEFINITION_PROCESS,
             .id = process->id,
-            .process = {process->usage.pid, process->parent_pid ? process->parent_pid : UNKNOWN,
-                        process->name},
+            .process = {.pid = process->usage.pid,
+                        .parent_pid = process->parent_pid ? process->parent_pid : UNKNOWN,
+                        .name = process->name},
         });
 }
 

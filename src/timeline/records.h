@@ -26,6 +26,11 @@ struct recording_definition {
 struct process_definition {
     int64_t pid, parent_pid;
     const char *name;
+    /* The rest is "" but for a standing target's processes, and where it does not apply. */
+    const char *target;                     /* the label of the rule that took it or its ancestor */
+    const char *container, *container_name; /* the first is its id */
+    const char *pod, *pod_uid, *pod_namespace;
+    const char *unit; /* systemd's */
 };
 
 /* Defined again, under the same id, when its name changes. */
@@ -262,6 +267,9 @@ enum note_kind {
     NOTE_TARGET_GONE,    /* it ended, and the OS did not say how */
     NOTE_PROFILE_INCOMPLETE, /* the operators of session `value` lack what `text` says */
     NOTE_PROFILE_REPAIRED,   /* its profile was invalid as `text` says, but could be read */
+    /* A standing target's root process ended, and the recording goes on. `text` is the target's
+     * label, and `value` the exit code, 128 plus a signal's number, or UNKNOWN. */
+    NOTE_ROOT_ENDED,
 };
 
 struct note {

@@ -41,7 +41,7 @@ const char *span_call_name(int64_t call)
 const char *note_kind_name(int64_t kind)
 {
     NAME_AMONG(kind, "dropped", "target_exit", "target_signal", "target_running", "target_gone",
-               "profile_incomplete", "profile_repaired");
+               "profile_incomplete", "profile_repaired", "root_ended");
 }
 
 const char *mark_kind_name(int64_t kind)
@@ -69,6 +69,13 @@ static const struct field process_fields[] = {
     NUMBER(process, pid),
     NUMBER(process, parent_pid),
     TEXT(process, name),
+    TEXT(process, target),
+    TEXT(process, container),
+    TEXT(process, container_name),
+    TEXT(process, pod),
+    TEXT(process, pod_uid),
+    TEXT(process, pod_namespace),
+    TEXT(process, unit),
 };
 
 static const struct field thread_fields[] = {

@@ -175,7 +175,7 @@ int main(int count, char **words)
         .kind = DEFINITION_RECORDING,
         .recording = {INFERSPY_VERSION, "Linux", "made up", "x86_64", 4, START_NS, 10, PID, ""},
     });
-    define((struct definition){.kind = DEFINITION_PROCESS, .process = {PID, 1, "<app>"}});
+    define((struct definition){.kind = DEFINITION_PROCESS, .process = {PID, 1, .name = "<app>"}});
     define((struct definition){.kind = DEFINITION_THREAD, .thread = {PID, CALLER, "main"}});
     define((struct definition){.kind = DEFINITION_THREAD, .thread = {PID, POOL, "pool"}});
     if (count > 2)

@@ -21,6 +21,7 @@ const NOTE_KINDS = [
   "target_gone",
   "profile_incomplete",
   "profile_repaired",
+  "root_ended",
 ];
 const MARK_KINDS = ["chat_response"];
 
