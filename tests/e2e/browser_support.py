@@ -83,6 +83,8 @@ class Profiling:
     def view(self):
         """The range that is drawn, once all that has happened so far is."""
         self.page.locator(".timeline[data-from]").wait_for()
+        # The findings push the timeline down when they come.
+        self.page.locator(".findings[aria-busy=false]").wait_for(state="attached")
         return self.page.evaluate(
             """async () => {
                 await new Promise(requestAnimationFrame);
@@ -94,6 +96,7 @@ class Profiling:
     def point(self, title, time):
         """Where that time lies in a track, halfway up."""
         start, end = self.view()
+        self.track(title).scroll_into_view_if_needed()
         box = self.track(title).locator(".track-body").bounding_box()
         return box["x"] + box["width"] * (time - start) / (end - start), box["y"] + box[
             "height"

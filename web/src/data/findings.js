@@ -30,6 +30,7 @@ export class Findings {
   #asked = "";
   #dueMs = 0;
   #isAsking = false;
+  #isAnswered = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
 
@@ -40,6 +41,11 @@ export class Findings {
     this.#now = now;
   }
 
+  /** False until the server has first answered. */
+  get areKnown() {
+    return !this.#source.api || this.#isAnswered;
+  }
+
   /** Call it at each paint. A page that is out of sight is not painted, and so asks for nothing. */
   refresh() {
     const { api, recording, report, status, store, link } = this.#source;
@@ -48,6 +54,7 @@ export class Findings {
       this.items = report?.findings ?? [];
       this.#asked = "";
       this.#dueMs = 0;
+      this.#isAnswered = false;
     }
     const isOver = status?.state === "stopped";
     const state = isOver ? "over" : `${store.sequence}`;
@@ -80,6 +87,7 @@ export class Findings {
       this.#dueMs = endMs + Math.max(SHORTEST_WAIT_MS, waitMs);
       this.#asked = items ? state : "";
       this.items = items ?? this.items;
+      this.#isAnswered ||= items !== null;
     }
     this.#onChange();
   }

@@ -56,6 +56,7 @@ export function createFindings(app) {
 
   function paint() {
     findings.refresh();
+    element.ariaBusy = `${!findings.areKnown}`;
     if (findings.items === shown) return;
     shown = findings.items;
     element.hidden = !shown.length;
