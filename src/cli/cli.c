@@ -7,6 +7,8 @@
 
 #include "export/display.h"
 
+const struct cli_option cli_help_option = {"--help", "-h", NULL, "show this help", NULL};
+
 PRINTF_LIKE(2, 0) static void print_line(const char *prefix, const char *format, va_list arguments)
 {
     char message[2048], harmless[4096];
@@ -48,7 +50,7 @@ int cli_wrong_use(const struct command *command, const char *format, ...)
     return EXIT_WRONG_USE;
 }
 
-static bool has_optional_value(const struct cli_option *option)
+bool cli_value_is_optional(const struct cli_option *option)
 {
     return option->value && option->value[0] == '[';
 }
@@ -57,7 +59,7 @@ static void print_option(const struct cli_option *option)
 {
     char form[64];
     snprintf(form, sizeof form, "%s%s%s%s%s", option->alias ? option->alias : "",
-             option->alias ? ", " : "    ", option->name, has_optional_value(option) ? "" : " ",
+             option->alias ? ", " : "    ", option->name, cli_value_is_optional(option) ? "" : " ",
              option->value ? option->value : "");
     printf("  %-21s %s\n", form, option->help);
 }
@@ -68,9 +70,19 @@ static void print_help(const struct cli_syntax *syntax)
     printf("%s\n\nOptions:\n", syntax->command->summary);
     for (size_t i = 0; i < syntax->option_count; i++)
         print_option(&syntax->options[i]);
-    print_option(&(struct cli_option){"--help", "-h", NULL, "show this help", NULL});
+    print_option(&cli_help_option);
     if (syntax->command->details)
         printf("\n%s\n", syntax->command->details);
+}
+
+/* A command's table points at its local variables, so it exists only while the command parses. */
+static void (*help_reader)(const struct cli_syntax *) = print_help;
+
+void cli_describe(const struct command *command, void (*reader)(const struct cli_syntax *))
+{
+    help_reader = reader;
+    command->main((char *[]){"--help", NULL});
+    help_reader = print_help;
 }
 
 static bool is_spelled(const char *name, const char *word, size_t length)
@@ -100,7 +112,7 @@ static int take_option(const struct cli_syntax *syntax, char ***words)
             *found = word + length + 1;
         else if (!option->value)
             *found = option->name;
-        else if (has_optional_value(option))
+        else if (cli_value_is_optional(option))
             *found = "";
         else if (next && strcmp(next, "--") != 0)
             *found = *++*words;
@@ -125,7 +137,7 @@ bool cli_parse(const struct cli_syntax *syntax, char **words, int *status)
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            print_help(syntax);
+            help_reader(syntax);
             return false;
         } else if ((*status = take_option(syntax, &words)) != EXIT_FINE) {
             return false;

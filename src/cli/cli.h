@@ -25,7 +25,7 @@ struct command {
 
 extern const struct command run_command, attach_command, next_command, serve_command,
     stacks_command, report_command, compare_command, view_command, export_command, import_command,
-    bench_command, doctor_command;
+    bench_command, doctor_command, completion_command;
 
 #define CLI_REPEATS_MAX 64
 
@@ -50,6 +50,14 @@ struct cli_syntax {
 /* Takes the options out of `words`, and leaves the operands there, NULL-terminated. False when the
  * command is over, after help or a usage error, with `*status` set. */
 bool cli_parse(const struct cli_syntax *syntax, char **words, int *status);
+
+/* Every command, NULL-terminated. */
+extern const struct command *const cli_commands[];
+extern const struct cli_option cli_help_option;
+
+bool cli_value_is_optional(const struct cli_option *option);
+/* Hands `reader` the command's table of options, and does not run the command. */
+void cli_describe(const struct command *command, void (*reader)(const struct cli_syntax *));
 
 /* Reads an option's value as a decimal number from `low` to `high`. */
 bool cli_number(const char *option, const char *text, double low, double high, double *number,

@@ -3,13 +3,18 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/manual.h"
 #include "driver/worker.h"
 #include "os/machine.h"
 
-static const struct command *const commands[] = {
-    &run_command,    &attach_command, &next_command,    &stacks_command,
-    &serve_command,  &report_command, &compare_command, &view_command,
-    &export_command, &import_command, &bench_command,   &doctor_command,
+const struct command *const cli_commands[] = {
+    &run_command,        &attach_command,
+    &next_command,       &stacks_command,
+    &serve_command,      &report_command,
+    &compare_command,    &view_command,
+    &export_command,     &import_command,
+    &bench_command,      &doctor_command,
+    &completion_command, NULL,
 };
 
 static void print_help(FILE *stream)
@@ -20,8 +25,8 @@ static void print_help(FILE *stream)
           "\n"
           "Commands:\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; cli_commands[i]; i++)
+        fprintf(stream, "  %-10s %s\n", cli_commands[i]->name, cli_commands[i]->summary);
     fputs("\n"
           "Examples:\n"
           "  inferspy run -o app.ispy -- python app.py\n"
@@ -33,9 +38,9 @@ static void print_help(FILE *stream)
 
 static const struct command *find_command(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
+    for (size_t i = 0; cli_commands[i]; i++)
+        if (strcmp(cli_commands[i]->name, name) == 0)
+            return cli_commands[i];
     return NULL;
 }
 
@@ -56,6 +61,8 @@ int main(int count, char **arguments)
         const struct command *topic = words[1] ? find_command(words[1]) : NULL;
         if (topic)
             return topic->main((char *[]){"--help", NULL});
+        if (words[1] && strcmp(words[1], "--man") == 0)
+            return manual_print();
         print_help(stdout);
         return EXIT_FINE;
     }

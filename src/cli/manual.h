@@ -1,0 +1,5 @@
+/* inferspy help --man: the man page, made from the commands' own tables. */
+#pragma once
+
+/* Prints it to stdout, and returns the exit status. */
+int manual_print(void);
