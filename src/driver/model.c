@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "driver/input_values.h"
 #include "driver/providers.h"
-#include "export/units.h"
 #include "os/clock.h"
 
 #define CANNOT_LOAD "cannot load the model"

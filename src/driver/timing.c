@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/histogram.h"
+#include "base/units.h"
 #include "driver/progress.h"
-#include "export/units.h"
 #include "os/clock.h"
 #include "os/thread.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/gate.h"
+#include "base/units.h"
 #include "export/page.h"
-#include "export/units.h"
 
 #define COMPARISON_OPERATORS_SHOWN 10
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "export/display.h"
 #include "export/stack_outputs.h"
-#include "export/units.h"
 
 #define ROW_PIXELS 18
 #define HEAD_PIXELS 62

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "export/page.h"
-#include "export/units.h"
 
 #define MOST_COLUMNS 110
 #define FEWEST_NAME_COLUMNS 16

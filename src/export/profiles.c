@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "export/page.h"
 #include "export/perfetto/perfetto.h"
 #include "export/stack_outputs.h"
-#include "export/units.h"
 #include "os/file.h"
 
 static const struct {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "export/units.h"
+#include "base/units.h"
 
 #define RUNS_SHOWN 3
 #define RIVALS_SHOWN 2

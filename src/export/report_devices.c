@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "export/report_sections.h"
-#include "export/units.h"
 
 #define ENGINES_SHOWN 6
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "export/units.h"
+#include "base/units.h"
 
 #define FUNCTIONS_SHOWN 10
 #define SHARE_COLUMNS 8

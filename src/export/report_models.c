@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "export/display.h"
 #include "export/report_causes.h"
 #include "export/report_memory.h"
 #include "export/report_sections.h"
-#include "export/units.h"
 #include "timeline/schema.h"
 
 #define MODELS_SHOWN 12

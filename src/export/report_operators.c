@@ -1,9 +1,9 @@
 /* A model's lines on where its inferences' time went, by provider, operator type and node. */
 #include <string.h>
 
+#include "base/units.h"
 #include "export/display.h"
 #include "export/report_sections.h"
-#include "export/units.h"
 
 #define GROUPS_SHOWN 8
 #define PROVIDER_COLUMNS 10

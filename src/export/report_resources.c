@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/units.h"
 #include "export/report_sections.h"
-#include "export/units.h"
 
 #define PROCESSES_SHOWN 5
 #define THREADS_SHOWN 6

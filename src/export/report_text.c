@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
 #include "export/report_sections.h"
-#include "export/units.h"
 #include "os/file.h"
 #include "os/machine.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "export/units.h"
+#include "base/units.h"
 
 #define TARGETS_NAMED 5
 

@@ -6,11 +6,11 @@
 #include <yajl/yajl_tree.h>
 
 #include "analysis/scene.h"
+#include "base/units.h"
 #include "export/display.h"
 #include "export/report_json.h"
 #include "export/report_text.h"
 #include "export/rows.h"
-#include "export/units.h"
 #include "support/unit.h"
 
 #define OUTPUT_BYTES (1 << 20)
