@@ -1,6 +1,7 @@
 # The front door. CMake does the building, and scripts/setup installs what each goal lacks.
 
 ORT_PYTHON := .deps/ort-new/bin/python
+PREFIX ?= /usr/local
 export ORT_DISABLE_TELEMETRY := 1
 
 # $(call build,ON or OFF) builds with or without the unit tests.
@@ -12,7 +13,11 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 	-DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(2).cmake >/dev/null && cmake --build $(1) && \
 	cpack --config $(1)/CPackConfig.cmake >/dev/null && ls $(1)/*.zip
 
-.PHONY: all windows windows-arm64 setup demo test test-windows lint bench clean
+# $(call wheel,BUILD) packs a finished build into dist/.
+wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist
+
+.PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
+	test-windows test-packages lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -28,8 +33,31 @@ windows-arm64:
 	@scripts/setup windows-arm64
 	@$(call build_windows,build-windows-arm64,zig-arm64,OFF)
 
+# After `make` this only copies, so under sudo it downloads and compiles nothing.
+install:
+	@test -f build/build.ninja || $(MAKE) --no-print-directory all
+	@cmake --build build
+	cmake --install build --prefix "$(PREFIX)" --strip
+	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ]; then ldconfig || true; fi
+
+uninstall:
+	scripts/uninstall build "$(PREFIX)"
+
+deb: all
+	@scripts/make_deb build dist
+
+wheel: all
+	@scripts/setup packages
+	@$(call wheel,build)
+
+# Leaves every package in dist/.
+packages: deb wheel windows windows-arm64
+	@$(call wheel,build-windows)
+	@cp build-windows/*.zip build-windows-arm64/*.zip dist
+	@ls dist/*
+
 setup:
-	@scripts/setup demo test bench lint windows windows-arm64 test-windows
+	@scripts/setup demo test bench lint windows windows-arm64 test-windows test-packages
 
 demo:
 	@scripts/setup demo
@@ -42,7 +70,8 @@ test:
 	@$(call build,ON)
 	ctest --test-dir build --output-on-failure --no-tests=error --timeout 300
 	npm test -s --prefix web
-	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*'
+	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*' \
+		--ignore-glob '*/test_packages*'
 
 # Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
 test-windows: windows-arm64
@@ -53,6 +82,13 @@ test-windows: windows-arm64
 	scripts/wine --around \
 		ctest --test-dir build-windows --output-on-failure --no-tests=error --timeout 300 -j 2
 	.deps/tools/bin/python -m pytest -q tests/e2e/test_windows_*.py
+
+# Installs each Linux package in a temporary folder. test-windows tries the zip and its wheel.
+test-packages:
+	@scripts/setup test-packages
+	@test -f build/build.ninja || { $(call build,OFF); }
+	@cmake --build build
+	.deps/tools/bin/python -m pytest -q tests/e2e/test_packages*.py
 
 lint:
 	@scripts/setup lint
@@ -65,4 +101,4 @@ bench:
 
 # Keeps the downloads in .deps/.
 clean:
-	rm -rf build build-*/ .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-*/ dist .mypy_cache .pytest_cache .ruff_cache

@@ -24,6 +24,7 @@ install(FILES "${SOURCE_PACKAGES}/xxhash/LICENSE" DESTINATION licences RENAME xx
 install(FILES "${SOURCE_PACKAGES}/yajl/COPYING" DESTINATION licences RENAME yajl.txt)
 install(FILES "${MICROHTTPD_SOURCE}/debian/copyright" DESTINATION licences RENAME libmicrohttpd.txt)
 install(FILES "${MICROHTTPD_SOURCE}/COPYING" DESTINATION licences RENAME lgpl.txt)
+install(FILES .deps/web/node_modules/uplot/LICENSE DESTINATION licences RENAME uplot.txt)
 install(FILES "${runtime_licence}" DESTINATION licences RENAME mingw-w64.txt)
 
 string(REPLACE AMD64 x64 architecture ${CMAKE_SYSTEM_PROCESSOR})
