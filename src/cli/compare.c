@@ -165,7 +165,7 @@ static int compare_main(char **words)
 const struct command compare_command = {
     .name = "compare",
     .arguments = "A B [--fail-if COND] [--map A=B] [--json | --markdown]",
-    .summary = "show what changed between recordings, and catch regressions",
+    .summary = "Show what changed between recordings, and catch regressions",
     .details =
         "A is the baseline. For several recordings a side: compare old*.ispy --vs new*.ispy\n"
         "COND is [MODEL:]FIGURE>N%. FIGURE is p50, p95, p99, mean, cpu, energy or rss.\n"

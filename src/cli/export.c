@@ -98,6 +98,6 @@ static int export_main(char **words)
 const struct command export_command = {
     .name = "export",
     .arguments = "RECORDING --format FORMAT [-o FILE] [--force] [--from S] [--to S] [OPTION...]",
-    .summary = "write a recording as rows, a trace or a flame graph, for other tools",
+    .summary = "Write a recording as rows, a trace or a flame graph, for other tools",
     .main = export_main,
 };

@@ -114,6 +114,6 @@ static int import_main(char **words)
 const struct command import_command = {
     .name = "import",
     .arguments = "TRACE.etl|PROFILE.json -o FILE [--force] [--process PID|NAME]",
-    .summary = "make a recording from a Windows trace or an ONNX Runtime profile",
+    .summary = "Make a recording from a Windows trace or an ONNX Runtime profile",
     .main = import_main,
 };

@@ -115,7 +115,7 @@ const struct command report_command = {
     .name = "report",
     .arguments =
         "RECORDING [--json] [--html FILE] [--by session] [--from S] [--to S] [--fail-if COND]",
-    .summary = "summarise a recording",
+    .summary = "Summarise a recording",
     .details =
         "COND is [MODEL:]FIGURE>LIMIT, such as 'p95>20ms' or 'rss>500MB'. FIGURE is p50, p95,\n"
         "p99, mean, cpu, energy or rss. A missing model or figure is an error.",

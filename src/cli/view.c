@@ -43,7 +43,7 @@ static int view_main(char **words)
 const struct command view_command = {
     .name = "view",
     .arguments = "RECORDING [--listen ADDRESS] [--token-file FILE]",
-    .summary = "open a recording in the dashboard",
+    .summary = "Open a recording in the dashboard",
     .details =
         "It prints the page's address, and serves until Ctrl-C. If the default port is\n"
         "taken, it uses another. `inferspy report --html` makes a page that needs no server.",

@@ -244,7 +244,8 @@ def test_wrong_use(arguments, message):
 
 def test_help_and_version():
     assert re.fullmatch(r"inferspy \d+\.\d+\.\d+\n", inferspy("--version", check=True).stdout)
-    commands = re.findall(r"^  ([a-z]+) +[A-Z]", inferspy("--help", check=True).stdout, re.MULTILINE)
+    listing = inferspy("--help", check=True).stdout.partition("Examples:")[0]
+    commands = re.findall(r"^  ([a-z]+) ", listing, re.MULTILINE)
     assert {"run", "report", "export", "doctor"} <= set(commands)
     for command in commands:
         assert f"Usage: inferspy {command}" in inferspy(command, "--help", check=True).stdout
