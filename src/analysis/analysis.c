@@ -499,6 +499,10 @@ static bool on_note(void *context, const struct note *note)
         summary->exit_value = note->value;
         text_copy(summary->signal_name, sizeof summary->signal_name, note->text);
     }
+    if (note->kind == NOTE_SNAPSHOT) {
+        text_copy(summary->snapshot_cause, sizeof summary->snapshot_cause, note->text);
+        summary->snapshot_ns = note->time_ns;
+    }
     summary->still_running |= note->kind == NOTE_TARGET_RUNNING;
     summary->gone |= note->kind == NOTE_TARGET_GONE;
     return true;

@@ -31,6 +31,9 @@ struct summary {
     char signal_name[32];
     /* After an attach: it outlived the recording, or it ended in a way that is not known. */
     bool still_running, gone;
+    /* Why it was saved from a server's ring, and when that happened; "" if it was not. */
+    char snapshot_cause[512];
+    int64_t snapshot_ns;
 
     /* By metric. The target's are sums over its process tree. */
     struct measure target[METRIC_COUNT], system[METRIC_COUNT], cgroup[METRIC_COUNT],

@@ -86,6 +86,12 @@ static void put_recording(struct json *json, const struct summary *summary)
     json_bool(json, "cut_short", summary->losses.cut_short);
     json_integer(json, "lost_chunks", summary->losses.lost_chunks);
     put_seconds(json, "lost_s", known(summary->losses.lost_ns));
+    if (*summary->snapshot_cause) {
+        json_begin_object(json, "snapshot");
+        json_text(json, "cause", summary->snapshot_cause);
+        put_seconds(json, "at_s", known(summary->snapshot_ns - summary->range.origin_ns));
+        json_end_object(json);
+    }
     json_end_object(json);
     put_name(json, "thread_source", recording->thread_source);
 }

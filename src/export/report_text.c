@@ -65,6 +65,10 @@ static void write_head(struct page *page, const struct summary *summary)
         phrase_add(&phrase, ", ", "killed by signal %" PRId64, summary->exit_value);
     page_left(page, TONE_HEADING, (int)strlen("inferspy: "), "inferspy:");
     page_wrap(page, summary->signalled ? TONE_BAD : TONE_STRONG, "%s", phrase.text);
+    if (*summary->snapshot_cause)
+        page_wrap(page, TONE_STRONG, "Snapshot at %s: %s.",
+                  format_moment(summary->snapshot_ns - range->origin_ns).text,
+                  summary->snapshot_cause);
 }
 
 static void write_losses(struct page *page, const struct summary *summary)

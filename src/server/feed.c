@@ -227,27 +227,44 @@ void feed_unwatch(struct feed *feed)
     atomic_fetch_sub(&feed->watchers, 1);
 }
 
-bool feed_subscribe(struct feed *feed, struct os_event *event)
+bool feed_follow(struct feed *feed, struct os_event *event)
 {
     os_mutex_lock(feed->lock);
     bool added = ARRAY_PUSH(feed->subscribers, event);
     os_mutex_unlock(feed->lock);
+    return added;
+}
+
+bool feed_subscribe(struct feed *feed, struct os_event *event)
+{
+    bool added = feed_follow(feed, event);
     if (added)
         feed_watch(feed);
     return added;
 }
 
-void feed_unsubscribe(struct feed *feed, struct os_event *event)
+static bool remove_subscriber(struct feed *feed, struct os_event *event)
 {
     os_mutex_lock(feed->lock);
-    for (size_t i = 0; i < feed->subscribers.count; i++) {
-        if (feed->subscribers.items[i] == event) {
-            ARRAY_SWAP_REMOVE(feed->subscribers, i);
-            feed_unwatch(feed);
-            break;
-        }
-    }
+    size_t i = 0;
+    while (i < feed->subscribers.count && feed->subscribers.items[i] != event)
+        i++;
+    bool found = i < feed->subscribers.count;
+    if (found)
+        ARRAY_SWAP_REMOVE(feed->subscribers, i);
     os_mutex_unlock(feed->lock);
+    return found;
+}
+
+void feed_unfollow(struct feed *feed, struct os_event *event)
+{
+    remove_subscriber(feed, event);
+}
+
+void feed_unsubscribe(struct feed *feed, struct os_event *event)
+{
+    if (remove_subscriber(feed, event))
+        feed_unwatch(feed);
 }
 
 bool feed_wait_for(struct feed *feed, int64_t time_ns, int64_t deadline_ns)

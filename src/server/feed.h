@@ -112,3 +112,6 @@ bool feed_take_all(struct feed *feed, char id[FEED_ID_BYTES], struct ring_excerp
  * feed is watched. False when out of memory. */
 bool feed_subscribe(struct feed *feed, struct os_event *event);
 void feed_unsubscribe(struct feed *feed, struct os_event *event);
+/* The same for a reader that is in no hurry: chunks come no more often for it. */
+bool feed_follow(struct feed *feed, struct os_event *event);
+void feed_unfollow(struct feed *feed, struct os_event *event);

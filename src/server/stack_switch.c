@@ -48,6 +48,17 @@ void stack_switch_connect(struct stack_switch *stacks, struct monitor *monitor)
     os_mutex_unlock(stacks->lock);
 }
 
+bool stack_switch_start(struct stack_switch *stacks, int hz, int64_t duration_ns,
+                        struct error *error)
+{
+    os_mutex_lock(stacks->lock);
+    bool started = stacks->monitor ? monitor_start_stacks(stacks->monitor, hz, duration_ns, error)
+                                   : error_set(error, "no program is being recorded");
+    tell_feed(stacks);
+    os_mutex_unlock(stacks->lock);
+    return started;
+}
+
 static bool read_duration(yajl_val body, int64_t *duration_ns, struct error *error)
 {
     *duration_ns = STACKS_DEFAULT_NS;

@@ -451,7 +451,7 @@ bool decoder_feed(struct decoder *decoder, const uint8_t *chunk, size_t size)
     return !decoder->stopped;
 }
 
-bool decoder_finish(struct decoder *decoder, struct losses *losses)
+bool decoder_give_open_spans(struct decoder *decoder)
 {
     struct cursor in = cursor_over(decoder->open_spans.bytes, decoder->open_spans.size);
     while (cursor_left(&in) && !decoder->stopped) {
@@ -462,6 +462,12 @@ bool decoder_finish(struct decoder *decoder, struct losses *losses)
         }
     }
     buffer_clear(&decoder->open_spans);
+    return !decoder->stopped;
+}
+
+bool decoder_finish(struct decoder *decoder, struct losses *losses)
+{
+    decoder_give_open_spans(decoder);
     /* Also after a stop, so that the consumer can free what its entries hold. */
     retire_older(decoder, UINT64_MAX);
     if (losses) {

@@ -61,6 +61,9 @@ struct decoder *decoder_create(const struct consumer *consumer);
 /* Takes the next chunk. A damaged one is counted, and is no failure. False if the consumer
  * stopped, or when out of memory. */
 bool decoder_feed(struct decoder *decoder, const uint8_t *chunk, size_t size);
+/* Gives the spans that were open at the latest chunk as unfinished, for a reader that cannot wait
+ * for their end. Later chunks give them again. */
+bool decoder_give_open_spans(struct decoder *decoder);
 /* Gives the spans that were still open as unfinished, and retires what is alive. */
 bool decoder_finish(struct decoder *decoder, struct losses *losses);
 void decoder_destroy(struct decoder *decoder);

@@ -270,6 +270,7 @@ enum note_kind {
     /* A standing target's root process ended, and the recording goes on. `text` is the target's
      * label, and `value` the exit code, 128 plus a signal's number, or UNKNOWN. */
     NOTE_ROOT_ENDED,
+    NOTE_SNAPSHOT, /* this file was saved from a ring because of what `text` says */
 };
 
 struct note {

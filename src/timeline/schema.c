@@ -41,7 +41,7 @@ const char *span_call_name(int64_t call)
 const char *note_kind_name(int64_t kind)
 {
     NAME_AMONG(kind, "dropped", "target_exit", "target_signal", "target_running", "target_gone",
-               "profile_incomplete", "profile_repaired", "root_ended");
+               "profile_incomplete", "profile_repaired", "root_ended", "snapshot");
 }
 
 const char *mark_kind_name(int64_t kind)
@@ -66,15 +66,9 @@ static const struct field recording_fields[] = {
 };
 
 static const struct field process_fields[] = {
-    NUMBER(process, pid),
-    NUMBER(process, parent_pid),
-    TEXT(process, name),
-    TEXT(process, target),
-    TEXT(process, container),
-    TEXT(process, container_name),
-    TEXT(process, pod),
-    TEXT(process, pod_uid),
-    TEXT(process, pod_namespace),
+    NUMBER(process, pid),  NUMBER(process, parent_pid), TEXT(process, name),
+    TEXT(process, target), TEXT(process, container),    TEXT(process, container_name),
+    TEXT(process, pod),    TEXT(process, pod_uid),      TEXT(process, pod_namespace),
     TEXT(process, unit),
 };
 

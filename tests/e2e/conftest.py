@@ -48,6 +48,12 @@ from server_support import ANY_PORT, serving  # noqa: E402
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """Keeps the tests' servers apart from any that the user runs."""
+    os.environ["INFERSPY_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def record(tmp_path):
     """record(*command, options=[...], under=[...], env={...}) gives a harness.Recording."""

@@ -22,6 +22,7 @@ const NOTE_KINDS = [
   "profile_incomplete",
   "profile_repaired",
   "root_ended",
+  "snapshot",
 ];
 const MARK_KINDS = ["chat_response"];
 
