@@ -13,6 +13,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+# The layers are compiled once, for the program and for the library.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(INFERSPY_WERROR)
@@ -60,6 +62,8 @@ include(cmake/flamegraph.cmake)
 add_layer(server USES base os formats timeline sources monitor analysis export
   LIBRARIES deps::microhttpd deps::yajl)
 add_layer(driver USES base os formats export)
+add_layer(api USES base os timeline sources monitor analysis export server)
+include(cmake/library.cmake)
 
 set(ALL_LAYERS base os formats timeline sources monitor analysis export server driver)
 layer_sources(cli cli_sources)

@@ -508,6 +508,14 @@ static bool on_note(void *context, const struct note *note)
     return true;
 }
 
+static bool on_mark(void *context, const struct mark *mark)
+{
+    struct analysis *analysis = context;
+    struct summary *summary = &analysis->summary;
+    return !analysis->out_of_memory &&
+           check(analysis, marks_add(&summary->marks, &summary->range, mark));
+}
+
 struct consumer analysis_consumer(struct analysis *analysis)
 {
     return (struct consumer){
@@ -521,6 +529,7 @@ struct consumer analysis_consumer(struct analysis *analysis)
         .note = on_note,
         .cpu_sample = on_cpu_sample,
         .stack = on_stack,
+        .mark = on_mark,
     };
 }
 
@@ -564,6 +573,11 @@ void analysis_live_view(struct analysis *analysis, struct live_view *view)
     live_look(&analysis->live, &analysis->summary, view);
 }
 
+const struct summary *analysis_so_far(const struct analysis *analysis)
+{
+    return &analysis->summary;
+}
+
 const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,
                                       struct error *error)
 {
@@ -582,6 +596,7 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
     summary->tasks.threads_have[METRIC_CPU_WAIT] |= summary->target[METRIC_CPU_WAIT].known;
     models_finish(&summary->models);
     hot_functions_finish(&summary->hot);
+    marks_finish(&summary->marks);
     if (summary->providers.count)
         qsort((void *)summary->providers.items, summary->providers.count,
               sizeof(struct definition *), compare_providers);
@@ -617,6 +632,7 @@ void analysis_destroy(struct analysis *analysis)
     models_free(&summary->models);
     process_memories_free(&summary->memories);
     hot_functions_free(&summary->hot);
+    marks_free(&summary->marks);
     devices_free(&summary->devices);
     ledger_free(&analysis->ledger);
     surroundings_free(&analysis->surroundings);

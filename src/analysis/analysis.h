@@ -32,6 +32,8 @@ struct consumer analysis_consumer(struct analysis *analysis);
 void analysis_status(struct analysis *analysis, struct analysis_status *status);
 /* The same in more detail. Its latencies are unknown until it has been called once. */
 void analysis_live_view(struct analysis *analysis, struct live_view *view);
+/* The counts and measures up to now. What analysis_finish() works out is not in it. */
+const struct summary *analysis_so_far(const struct analysis *analysis);
 /* Call once, after decoder_finish(). The analysis owns the summary. NULL on failure. */
 const struct summary *analysis_finish(struct analysis *analysis, const struct losses *losses,
                                       struct error *error);

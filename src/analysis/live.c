@@ -136,6 +136,7 @@ static void add_device(struct live_view *view, struct device *device, bool is_ow
     double busy = device_rate(&usage->recent_busy, &usage->busiest.busy, window);
     struct live_device row = {
         .is_own = is_own,
+        .is_gpu = strcmp(device->definition->device.kind, "gpu") == 0,
         .busy_percent = busy > 1 ? 100 : 100 * busy,
         .memory_bytes = measure_last(&usage->memory.measure),
         .watts = NAN,

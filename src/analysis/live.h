@@ -25,7 +25,7 @@ struct live_process {
 /* A whole device, or the target's share of one. */
 struct live_device {
     char name[LIVE_NAME_BYTES];
-    bool is_own;
+    bool is_own, is_gpu;
     double busy_percent, memory_bytes, watts, celsius;
 };
 

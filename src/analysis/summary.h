@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "analysis/findings.h"
 #include "analysis/hot_functions.h"
+#include "analysis/marks.h"
 #include "analysis/models.h"
 #include "analysis/tasks.h"
 
@@ -45,6 +46,7 @@ struct summary {
     bool lacks_operators; /* a profile was incomplete */
     device_list devices;  /* accelerators and energy meters */
     struct hot_functions hot;
+    struct marks marks;
 
     definition_list unavailable;
     definition_list sources;   /* a track for each scope, metric and source, at its coarsest */

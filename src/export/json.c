@@ -160,6 +160,13 @@ void json_number(struct json *json, const char *key, double value)
         json_integer(json, key, (int64_t)value);
     } else {
         snprintf(digits, sizeof digits, "%.12g", value);
+        /* The library's host may have set a locale with another decimal point. */
+        char *point = digits + strspn(digits, "-0123456789");
+        if (*point && *point != 'e') {
+            const char *rest = point + strcspn(point, "0123456789");
+            *point = '.';
+            memmove(point + 1, rest, strlen(rest) + 1);
+        }
         json_digits(json, key, digits);
     }
 }

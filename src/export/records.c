@@ -86,6 +86,8 @@ static bool is_open(struct exporter *exporter)
         return exporter->rows && !exporter->failed;
     if (exporter->out) {
         exporter->rows = rows_create_in(exporter->out);
+    } else if (options->take_row) {
+        exporter->rows = rows_create_calling(options->take_row, options->taker);
     } else {
         exporter->stream =
             options->output ? os_file_create(options->output, options->overwrite, &exporter->error)

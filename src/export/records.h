@@ -10,6 +10,8 @@ struct export_options {
     bool overwrite;
     enum row_format format;
     int64_t from_ns, to_ns; /* from the recording's start; a to_ns of 0 is its end */
+    row_taker *take_row;    /* if not NULL, it gets the rows and nothing is written */
+    void *taker;
 };
 
 /* The output is created only once there is something to write, and is removed after a failure. */

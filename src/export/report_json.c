@@ -9,6 +9,7 @@
 #include "export/report_causes.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
+#include "export/report_marks.h"
 #include "export/report_memory.h"
 #include "timeline/schema.h"
 
@@ -485,6 +486,7 @@ static bool put_report(struct json *json, const struct summary *summary)
 
     devices_json_write(json, summary);
     hot_functions_json_write(json, &summary->hot);
+    marks_json_write(json, &summary->marks);
     findings_json_write(json, &summary->findings);
     put_trace(json, summary);
     put_quality(json, summary);

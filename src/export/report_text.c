@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
+#include "export/report_marks.h"
 #include "export/report_sections.h"
 #include "os/file.h"
 #include "os/machine.h"
@@ -222,6 +223,7 @@ void report_text_write(FILE *stream, const struct summary *summary, const struct
     write_losses(&page, summary);
     report_findings(&page, &summary->findings);
     report_models(&page, summary);
+    report_marks(&page, &summary->marks);
     report_hot_functions(&page, &summary->hot);
     report_devices(&page, summary);
     report_resources(&page, summary);

@@ -53,9 +53,21 @@ static const struct {
 struct rows {
     FILE *stream;
     struct json *json; /* NULL for CSV */
+    row_taker *take;   /* in place of both */
+    void *taker;
     char shown[SHOWN_BYTES];
     char line[COLUMN_COUNT * QUOTED_BYTES];
 };
+
+const char *row_column_name(enum column column)
+{
+    return columns[column].name;
+}
+
+bool row_column_is_number(enum column column)
+{
+    return columns[column].kind == CELL_NUMBER;
+}
 
 /* Writes at least `width` digits, and returns their end. snprintf() would be most of an export. */
 static char *put_digits(char *out, uint64_t value, int width)
@@ -117,11 +129,13 @@ void row_set_times(struct row *row, int64_t since_start_ns, int64_t wall_ns)
     *out++ = '.';
     put_digits(out, ns % NS_PER_S, 9);
     set_wall_time(row, wall_ns);
+    row->since_start_ns = since_start_ns;
+    row->wall_ns = wall_ns;
 }
 
 struct rows *rows_create(FILE *stream, enum row_format format)
 {
-    struct rows *rows = malloc(sizeof *rows);
+    struct rows *rows = calloc(1, sizeof *rows);
     if (!rows)
         return NULL;
     rows->stream = stream;
@@ -137,15 +151,24 @@ struct rows *rows_create(FILE *stream, enum row_format format)
 
 struct rows *rows_create_in(struct buffer *out)
 {
-    struct rows *rows = malloc(sizeof *rows);
+    struct rows *rows = calloc(1, sizeof *rows);
     if (!rows)
         return NULL;
-    rows->stream = NULL;
     rows->json = json_create_in(out, false);
     if (rows->json)
         return rows;
     free(rows);
     return NULL;
+}
+
+struct rows *rows_create_calling(row_taker *take, void *context)
+{
+    struct rows *rows = calloc(1, sizeof *rows);
+    if (rows) {
+        rows->take = take;
+        rows->taker = context;
+    }
+    return rows;
 }
 
 void rows_destroy(struct rows *rows)
@@ -206,7 +229,9 @@ static void write_json(struct json *json, const struct row *row)
 
 void rows_write(struct rows *rows, const struct row *row)
 {
-    if (rows->json)
+    if (rows->take)
+        rows->take(rows->taker, row);
+    else if (rows->json)
         write_json(rows->json, row);
     else
         write_csv(rows, row);

@@ -43,7 +43,11 @@ enum column {
 struct row {
     const char *cells[COLUMN_COUNT];
     char storage[COLUMN_COUNT][32];
+    int64_t since_start_ns, wall_ns; /* as its two times were given */
 };
+
+const char *row_column_name(enum column column);
+bool row_column_is_number(enum column column);
 
 void row_set_integer(struct row *row, enum column column, int64_t value);
 /* Leaves the cell empty for a negative value. */
@@ -56,6 +60,9 @@ struct rows;
 struct rows *rows_create(FILE *stream, enum row_format format);
 /* JSON Lines, added to `out`. */
 struct rows *rows_create_in(struct buffer *out);
+/* Writes nothing, but hands each row on. */
+typedef void row_taker(void *context, const struct row *row);
+struct rows *rows_create_calling(row_taker *take, void *context);
 void rows_destroy(struct rows *rows);
 void rows_write(struct rows *rows, const struct row *row);
 /* CSV has no columns for definitions, and leaves them out. */

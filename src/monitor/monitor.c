@@ -14,8 +14,6 @@
 #include "sources/stacks/stacks.h"
 #include "timeline/metrics.h"
 
-/* How long an event may take from reading the clock to being seen by its source. */
-#define JOIN_DELAY_NS (50 * NS_PER_MS)
 /* With the delay and one drain, this keeps what a kill loses under a second. */
 #define FLUSH_PERIOD_NS (700 * NS_PER_MS)
 
@@ -98,14 +96,15 @@ static void announce_changes(struct monitor *monitor)
 static void sample_own_cost(struct monitor *monitor, int64_t now_ns, int64_t cpu_ns)
 {
     struct recorder *recorder = monitor->context.recorder;
-    recorder_sample(recorder, monitor->cpu_track, now_ns, cpu_ns);
+    if (!monitor->options.is_guest)
+        recorder_sample(recorder, monitor->cpu_track, now_ns, cpu_ns);
     recorder_sample(recorder, monitor->samples_track, now_ns, monitor->schedule.samples);
     recorder_sample(recorder, monitor->late_track, now_ns, monitor->schedule.late_samples);
 }
 
 static bool is_flush_due(const struct monitor *monitor, int64_t now_ns)
 {
-    return now_ns + JOIN_DELAY_NS >= monitor->flush_due_ns;
+    return now_ns + MONITOR_JOIN_DELAY_NS >= monitor->flush_due_ns;
 }
 
 static bool is_watched(const struct monitor *monitor)
@@ -159,7 +158,7 @@ static void run_sampler(void *argument)
             sample_sources(monitor, &tick);
         if (tick.drain) {
             join_advance(monitor->join,
-                         tick.now_ns - JOIN_DELAY_NS - monitor->context.activity_delay_ns);
+                         tick.now_ns - MONITOR_JOIN_DELAY_NS - monitor->context.activity_delay_ns);
             monitor->context.run_delay_ns = join_run_delay_ns(monitor->join);
             if (is_flush_due(monitor, tick.now_ns) || is_watched(monitor) ||
                 recorder_is_full(monitor->context.recorder)) {
@@ -235,7 +234,11 @@ static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, in
 
     /* Defined before any track, so that a reader knows the start when it meets them. */
     uint32_t recording = define_recording(monitor, 0, start_ns);
-    monitor->cpu_track = define_own_track(monitor, METRIC_CPU_TIME);
+    if (monitor->options.is_guest)
+        recorder_unavailable(monitor->context.recorder, "inferspy's overhead",
+                             "as a library, it shares its CPU time with the program that uses it", NULL);
+    else
+        monitor->cpu_track = define_own_track(monitor, METRIC_CPU_TIME);
     monitor->samples_track = define_own_track(monitor, METRIC_SAMPLES);
     monitor->late_track = define_own_track(monitor, METRIC_LATE_SAMPLES);
     for (size_t i = 0; i < count; i++)

@@ -7,6 +7,8 @@
 
 #define MONITOR_DEFAULT_HZ 100
 #define MONITOR_MAX_HZ 1000
+/* How long an event may take from reading the clock to being seen by its source. */
+#define MONITOR_JOIN_DELAY_NS (50 * NS_PER_MS)
 
 struct monitor_options {
     int hz;
@@ -17,6 +19,7 @@ struct monitor_options {
      * May be NULL. */
     bool (*is_watched)(void *context);
     void *watched_context;
+    bool is_guest; /* in another program, whose CPU time is not the monitor's cost */
     struct source_options sources;
 };
 

@@ -160,6 +160,9 @@ static bool take_pid(struct targets *targets, int32_t pid, struct os_process *pr
         target = target_of(candidate);
         census.taken[candidate - census.all.items] = true;
     }
+    /* The census leaves this process out, so its children are found by their parent. */
+    for (size_t i = 0; counted && pid == os_own_pid() && i < census.all.count; i++)
+        census.taken[i] = census.all.items[i].parent_pid == pid;
     target.process = process;
     bool taken =
         choose(targets, target, error) && counted && add_descendants(targets, &census, error);

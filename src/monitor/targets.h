@@ -30,7 +30,7 @@ struct target_wish {
 
 /* False if none is chosen, with near misses in the reason. */
 bool targets_find(struct targets *targets, const struct target_wish *wish, struct error *error);
-/* For a process that a waiter gave, which may have ended already. */
+/* For a process that a waiter gave, which may have ended already; or for this one. */
 bool targets_take(struct targets *targets, int32_t pid, struct error *error);
 void targets_free(struct targets *targets);
 

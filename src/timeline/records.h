@@ -283,6 +283,7 @@ struct note {
 
 enum mark_kind {
     MARK_CHAT_RESPONSE,
+    MARK_USER, /* made through the library */
 };
 
 /* A stretch of time that belongs to no session. */
@@ -292,5 +293,5 @@ struct mark {
     int64_t pid;             /* of the process that did the work; or UNKNOWN */
     int64_t first_output_ns; /* a time from start_ns to end_ns; or UNKNOWN */
     int64_t tokens;          /* or UNKNOWN */
-    const char *name;        /* the model; never a prompt */
+    const char *name;        /* the user's own, or the model; never a prompt */
 };

@@ -46,7 +46,7 @@ const char *note_kind_name(int64_t kind)
 
 const char *mark_kind_name(int64_t kind)
 {
-    NAME_AMONG(kind, "chat_response");
+    NAME_AMONG(kind, "chat_response", "user");
 }
 
 /* A field's place in its table is its place in the file. */
