@@ -25,6 +25,7 @@ endfunction()
 find_dependency_library(lz4 lz4.h liblz4-dev liblz4.a lz4)
 find_dependency_library(xxhash xxhash.h libxxhash-dev libxxhash.a xxhash)
 find_dependency_library(yajl yajl/yajl_gen.h libyajl-dev libyajl_s.a yajl)
+find_dependency_library(yaml yaml.h libyaml-dev libyaml.a yaml)
 
 # libcurl is loaded at run time, so only its headers are needed.
 find_path(curl_INCLUDE_DIR curl/curl.h)

@@ -28,6 +28,12 @@ add_library_from_source(yajl
     src/yajl_parser.c src/yajl_tree.c src/yajl.c
   HEADERS src/api/*.h HEADER_FOLDER yajl)
 
+add_library_from_source(libyaml SOURCES src/api.c src/loader.c src/parser.c src/reader.c src/scanner.c
+  HEADERS include/yaml.h)
+target_compile_definitions(libyaml PUBLIC YAML_DECLARE_STATIC PRIVATE YAML_VERSION_MAJOR=0
+  YAML_VERSION_MINOR=2 YAML_VERSION_PATCH=0 YAML_VERSION_STRING="0.2")
+add_library(deps::yaml ALIAS libyaml)
+
 if(INFERSPY_TESTS)
   add_library_from_source(cmocka SOURCES src/cmocka.c HEADERS include/cmocka.h)
   target_include_directories(cmocka PRIVATE "${SOURCE_PACKAGES}/cmocka/include")

@@ -22,6 +22,7 @@ install(FILES packaging/inferspy.wprp packaging/windows/README.txt DESTINATION .
 install(FILES "${SOURCE_PACKAGES}/lz4/lib/LICENSE" DESTINATION licences RENAME lz4.txt)
 install(FILES "${SOURCE_PACKAGES}/xxhash/LICENSE" DESTINATION licences RENAME xxhash.txt)
 install(FILES "${SOURCE_PACKAGES}/yajl/COPYING" DESTINATION licences RENAME yajl.txt)
+install(FILES "${SOURCE_PACKAGES}/libyaml/License" DESTINATION licences RENAME yaml.txt)
 install(FILES "${MICROHTTPD_SOURCE}/debian/copyright" DESTINATION licences RENAME libmicrohttpd.txt)
 install(FILES "${MICROHTTPD_SOURCE}/COPYING" DESTINATION licences RENAME lgpl.txt)
 install(FILES .deps/web/node_modules/uplot/LICENSE DESTINATION licences RENAME uplot.txt)

@@ -98,3 +98,19 @@ uint64_t text_hash(uint64_t hash, const char *text)
 {
     return text_hash_bytes(hash, text, strlen(text));
 }
+
+int text_distance(const char *a, const char *b)
+{
+    int row[256], length = (int)min_i64((int64_t)strlen(b), COUNT_OF(row) - 1);
+    for (int j = 0; j <= length; j++)
+        row[j] = j;
+    for (int i = 0; a[i]; i++) {
+        int diagonal = row[0]++;
+        for (int j = 1; j <= length; j++) {
+            int changed = diagonal + (a[i] != b[j - 1]);
+            diagonal = row[j];
+            row[j] = (int)min_i64(changed, min_i64(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}

@@ -16,6 +16,10 @@ char *text_duplicate(const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* How many bytes must be added, removed or changed to make one the other. Only the first 255 of
+ * `b` count. */
+int text_distance(const char *a, const char *b);
+
 /* What follows the last slash or backslash: a recording may come from either OS. */
 const char *text_file_name(const char *path);
 

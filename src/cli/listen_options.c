@@ -72,6 +72,16 @@ bool listen_options_read(const struct listen_words *words, bool port_may_change,
     return read;
 }
 
+struct listen_words listen_words_over(struct listen_words typed, const struct config *config)
+{
+    const char *token = os_environment_get(TOKEN_VARIABLE);
+    if (!typed.listen)
+        typed.listen = config->server.listen;
+    if (!typed.token_file && !(token && *token))
+        typed.token_file = config->server.token_file;
+    return typed;
+}
+
 void listen_announce(const struct server *server)
 {
     if (!server_is_loopback(server))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "monitor/config.h"
 #include "server/server.h"
 
 struct listen_words {
@@ -22,6 +23,9 @@ struct listen_words {
  * A failure is a usage error. */
 bool listen_options_read(const struct listen_words *words, bool port_may_change,
                          struct server_options *options, struct error *error);
+
+/* Takes from the file what was not typed. */
+struct listen_words listen_words_over(struct listen_words typed, const struct config *config);
 
 /* Prints the page's address to stderr. */
 void listen_announce(const struct server *server);

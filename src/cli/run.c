@@ -38,6 +38,7 @@ static bool read_server_options(struct run *run, struct error *error)
                error_set(error, "--listen, --token-file, --stay and --no-stay go with --serve");
     if (run->stay && run->no_stay)
         return error_set(error, "choose one of --stay and --no-stay");
+    run->listen = listen_words_over(run->listen, run->typed.config);
     return listen_options_read(&run->listen, true, &run->server_options, error);
 }
 
@@ -55,9 +56,9 @@ static bool read_stack_options(struct run *run, struct error *error)
     struct source_options *sources = &run->options.sources;
     sources->pause_python = run->pause_python != NULL;
     if (!run->stacks)
-        return !run->pause_python || run->serve ||
+        return !run->pause_python || run->serve || sources->stacks_hz ||
                error_set(error, "--pause-python goes with --stacks or --serve");
-    sources->stacks_hz = STACKS_DEFAULT_HZ;
+    sources->stacks_hz = run->options.profile_hz;
     return !*run->stacks ||
            cli_whole_number("--stacks", run->stacks, 1, STACKS_MAX_HZ, &sources->stacks_hz, error);
 }

@@ -31,7 +31,11 @@ struct run_server *run_server_create(const struct server_options *options,
         error_no_memory(error);
         return NULL;
     }
-    server->feed = feed_create(&(struct feed_options){.mode = FEED_RUN}, error);
+    server->feed =
+        feed_create(&(struct feed_options){.mode = FEED_RUN,
+                                           .max_bytes = monitor->retention.bytes,
+                                           .max_age_ns = retention_ring_age_ns(monitor->retention)},
+                    error);
     server->server = server->feed ? server_create(options, server->feed, error) : NULL;
     if (!server->server) {
         run_server_destroy(server);

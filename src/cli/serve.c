@@ -1,4 +1,6 @@
 /* inferspy serve: the dashboard, with recordings that are started and stopped from the page. */
+#include <stdio.h>
+
 #include "cli/listen_options.h"
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
@@ -7,10 +9,11 @@
 struct serve_words {
     struct listen_words listen;
     struct watch_options watch;
-    const char *target, *all, *next, *chat, *chat_timeout;
+    const char *target, *all, *next, *chat, *chat_timeout, *check;
 };
 
 struct service {
+    const struct config *config;
     struct server_options server_options;
     struct monitor_options monitor_options;
     struct feed *feed;
@@ -23,18 +26,20 @@ struct service {
 static bool read_chat_words(const struct serve_words *words, struct service *service,
                             struct error *error)
 {
-    if (!words->chat)
+    const char *const *configured = &service->config->server.chat;
+    const char *chat = words->chat ? words->chat : *configured;
+    if (!chat)
         return !words->chat_timeout || error_set(error, "--chat-timeout goes with --chat");
     double timeout_s = PLAYGROUND_DEFAULT_TIMEOUT_S;
     if (words->chat_timeout &&
         !cli_number("--chat-timeout", words->chat_timeout, 0.1, 86400, &timeout_s, error))
         return false;
-    service->playground = playground_create(words->chat, (int64_t)(timeout_s * NS_PER_S), error);
-    return service->playground != NULL;
+    service->playground = playground_create(chat, (int64_t)(timeout_s * NS_PER_S), error);
+    return service->playground ||
+           (!words->chat && config_blame(service->config, configured, error));
 }
 
-static bool read_words(const struct serve_words *words, struct service *service,
-                       struct error *error)
+static bool read_words(struct serve_words *words, struct service *service, struct error *error)
 {
     if (words->target && !*words->target)
         return error_set(error, "--target needs a process id, name or path");
@@ -42,8 +47,11 @@ static bool read_words(const struct serve_words *words, struct service *service,
         return error_set(error, "--next takes whichever program comes, so not a --target");
     if (words->all && !words->target)
         return error_set(error, "--all goes with --target");
-    return watch_options_read(&words->watch, &service->monitor_options, error) &&
-           listen_options_read(&words->listen, false, &service->server_options, error) &&
+    if (!watch_options_read(&words->watch, &service->monitor_options, error))
+        return false;
+    service->config = words->watch.config;
+    words->listen = listen_words_over(words->listen, service->config);
+    return listen_options_read(&words->listen, false, &service->server_options, error) &&
            read_chat_words(words, service, error);
 }
 
@@ -53,6 +61,8 @@ static bool open_service(struct service *service, struct error *error)
     const struct feed_options feed_options = {
         .mode = FEED_SERVE,
         .can_control = true,
+        .max_bytes = service->monitor_options.retention.bytes,
+        .max_age_ns = retention_ring_age_ns(service->monitor_options.retention),
         .playground = playground ? playground_endpoint(playground) : NULL,
     };
     if (!os_wait_prepare(error) || !(service->feed = feed_create(&feed_options, error)) ||
@@ -114,6 +124,7 @@ static int serve_main(char **words)
         {"--chat-timeout", NULL, "SECONDS", "how long to wait for each token (default 120)",
          &typed.chat_timeout},
         SAMPLING_OPTIONS(typed.watch),
+        {"--check", NULL, NULL, "check the configuration and the flags, and exit", &typed.check},
     };
     int status;
     if (!cli_parse(&(struct cli_syntax){&serve_command, options, COUNT_OF(options), false}, words,
@@ -127,8 +138,10 @@ static int serve_main(char **words)
     if (!read_words(&typed, &service, &error))
         return cli_wrong_use(&serve_command, "%s", error.text);
 
-    if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
-        server_start(service.server, &error)) {
+    if (typed.check) {
+        printf("%s is valid.\n", service.config->path ? service.config->path : "The command line");
+    } else if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
+               server_start(service.server, &error)) {
         announce(&service);
         listen_wait_for_stop();
     } else {
@@ -140,7 +153,8 @@ static int serve_main(char **words)
 
 const struct command serve_command = {
     .name = "serve",
-    .arguments = "[--listen ADDRESS] [--target TARGET | --next] [--chat URL]",
+    .arguments =
+        "[--config FILE [--check]] [--listen ADDRESS] [--target TARGET | --next] [--chat URL]",
     .summary = "Serve the dashboard, and record the programs that are picked there",
     .details = "It prints the page's address, and runs until Ctrl-C. Each recording replaces the\n"
                "one before, and is kept in memory only: save it from the page.",

@@ -2,22 +2,49 @@
 
 #include <string.h>
 
+#include "monitor/config_options.h"
 #include "os/file.h"
 #include "os/machine.h"
 #include "sources/devices/devices.h"
 #include "sources/etw/etw.h"
 
-static bool read_etw(const struct watch_options *typed, struct source_options *sources,
-                     struct error *error)
+static bool is_windows(void)
 {
     struct os_machine machine;
     os_machine_describe(&machine);
-    if (strcmp(machine.os, "windows") != 0)
+    return strcmp(machine.os, "windows") == 0;
+}
+
+static bool read_config(struct watch_options *typed, struct monitor_options *options,
+                        struct error *error)
+{
+    static struct config config;
+    typed->config = &config;
+    config_free(&config);
+    if (typed->config_path && !config_load(&config, typed->config_path, error))
+        return false;
+    config_to_options(&config, options);
+    if (is_windows()) {
+        options->sources.etw = config.etw.enabled ? config.etw.list : NULL;
+        options->sources.etw_buffer_mb = config.etw.buffer_size_mb;
+    } else if (config.etw.enabled) {
+        /* One file may serve a fleet of both systems. */
+        cli_say("%s:%d: ETW is for Windows, so it stays off here.", config.path,
+                config_line(&config, &config.etw.enabled));
+    }
+    return true;
+}
+
+static bool read_etw(const struct watch_options *typed, struct source_options *sources,
+                     struct error *error)
+{
+    if (!is_windows())
         return error_set(error, "--etw, --etw-buffer and --etl are for Windows");
     if (typed->etl && typed->output &&
         (strcmp(typed->etl, typed->output) == 0 || os_file_same(typed->etl, typed->output)))
         return error_set(error, "--etl and --output name the same file");
-    sources->etw = typed->etw;
+    if (typed->etw)
+        sources->etw = typed->etw;
     sources->etl_path = typed->etl;
     return (!typed->etw || etw_options_check(typed->etw, error)) &&
            (!typed->etw_buffer ||
@@ -28,19 +55,22 @@ static bool read_etw(const struct watch_options *typed, struct source_options *s
 static bool read_devices(const struct watch_options *typed, struct source_options *sources,
                          struct error *error)
 {
-    sources->gpu = typed->gpu && strcmp(typed->gpu, "auto") != 0 ? typed->gpu : NULL;
+    if (typed->gpu)
+        sources->gpu = strcmp(typed->gpu, "auto") != 0 ? typed->gpu : NULL;
     return (!sources->gpu || devices_check_choice(sources->gpu, error)) &&
            (!typed->device_hz || cli_whole_number("--device-hz", typed->device_hz, 1,
                                                   DEVICES_MAX_HZ, &sources->device_hz, error));
 }
 
-bool watch_options_read(const struct watch_options *typed, struct monitor_options *options,
+bool watch_options_read(struct watch_options *typed, struct monitor_options *options,
                         struct error *error)
 {
-    options->hz = MONITOR_DEFAULT_HZ;
+    if (!read_config(typed, options, error))
+        return false;
     options->sources.overwrite = typed->force != NULL;
     if (typed->hz && !cli_whole_number("--hz", typed->hz, 1, MONITOR_MAX_HZ, &options->hz, error))
         return false;
+    options->retention = config_retention(typed->config, options->hz);
     if (!read_devices(typed, &options->sources, error))
         return false;
     return !(typed->etw || typed->etw_buffer || typed->etl) ||

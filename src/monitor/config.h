@@ -24,16 +24,20 @@ struct config_pairs {
 struct config_process {
     int backend; /* there is one sampler, by several names */
     int sampling_rate_hz;
-    unsigned metrics; /* of enum process_metric */
+    unsigned metrics; /* of enum process_figure */
 };
 
 struct config_gpu {
     const char *backend;  /* NULL for auto */
     int sampling_rate_hz; /* 0 for the default */
-    unsigned metrics;     /* of enum device_metric */
+    unsigned metrics;     /* of enum device_figure */
 };
 
-enum config_profiler { CONFIG_PROFILER_AUTO, CONFIG_PROFILER_PY_SPY, CONFIG_PROFILER_NATIVE };
+enum config_profiler {
+    CONFIG_PROFILER_AUTO,
+    CONFIG_PROFILER_PY_SPY,
+    CONFIG_PROFILER_NATIVE
+};
 
 enum config_profile_trigger {
     CONFIG_PROFILE_MANUAL,     /* when asked, and by a trigger that says `stacks: true` */
@@ -59,15 +63,19 @@ struct config_etw {
     bool enabled;
     struct config_words providers;
     int buffer_size_mb; /* 0 for the default */
+    const char *list;   /* the providers, as --etw takes them */
 };
 
-enum config_compression { CONFIG_COMPRESSION_LZ4, CONFIG_COMPRESSION_NONE };
+enum config_compression {
+    CONFIG_COMPRESSION_LZ4,
+    CONFIG_COMPRESSION_NONE
+};
 
 struct config_storage {
-    int backend;     /* there is one: the ring */
-    int max_samples; /* 0 for no such limit */
-    int max_memory_mb;
-    int compression; /* enum config_compression */
+    int backend;          /* there is one: the ring */
+    int max_samples;      /* 0 for no such limit */
+    double max_memory_mb; /* 0 for the default */
+    int compression;      /* enum config_compression */
 };
 
 /* Exactly one of the first five is set. */
@@ -120,6 +128,12 @@ struct config_snapshots {
     double quota_mb;
 };
 
+/* Where the file set a field. */
+struct config_place {
+    size_t offset; /* in struct config */
+    int line;
+};
+
 struct config {
     const char *path; /* of the file; NULL if these are the defaults */
     struct config_process process;
@@ -140,7 +154,9 @@ struct config {
         struct config_trigger items[CONFIG_MAX_TRIGGERS];
     } triggers;
     struct config_snapshots snapshots;
+
     ARRAY(char *) texts; /* what the fields point to */
+    ARRAY(struct config_place) places;
 };
 
 /* What holds without a file. It needs no config_free(). */
@@ -152,3 +168,8 @@ bool config_load(struct config *config, const char *path, struct error *error);
 bool config_parse(struct config *config, const char *path, const char *text, size_t size,
                   struct error *error);
 void config_free(struct config *config);
+
+/* The line that set a field of `config`, such as &config->server.listen; or 0. */
+int config_line(const struct config *config, const void *field);
+/* For a value that its user refuses: puts "FILE:LINE: " before the error. Returns false. */
+bool config_blame(const struct config *config, const void *field, struct error *error);

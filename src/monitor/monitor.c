@@ -183,6 +183,9 @@ struct monitor *monitor_create(const struct monitor_options *options, struct err
             .sample_period_ns = NS_PER_S / options->hz,
             .program = options->program,
         };
+        if (monitor->context.recorder)
+            recorder_set_storage(monitor->context.recorder, options->retention,
+                                 options->uncompressed);
         if (monitor->wake && monitor->context.recorder &&
             (monitor->sources = source_set_open(&monitor->context)))
             return monitor;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "monitor/adaptive.h"
 #include "monitor/spool.h"
 #include "sources/source.h"
+#include "timeline/retention.h"
 
 #define MONITOR_DEFAULT_HZ 100
 #define MONITOR_MAX_HZ 1000
@@ -12,6 +14,12 @@
 
 struct monitor_options {
     int hz;
+    struct adaptive_bounds adaptive;
+    struct retention retention;
+    bool uncompressed;
+    /* For a stack profile that is asked for without them; 0 for the defaults. */
+    int profile_hz;
+    int64_t profile_ns;
     const char *program;  /* the file that is about to be launched; NULL to attach */
     spool_output *output; /* takes each chunk, on a thread of the monitor's */
     void *output_context;

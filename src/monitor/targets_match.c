@@ -265,22 +265,6 @@ size_t targets_match(const struct target_query *query, const struct candidate *c
     return found;
 }
 
-static int edit_distance(const char *a, const char *b)
-{
-    int row[FOLDED_BYTES], length = (int)strlen(b);
-    for (int j = 0; j <= length; j++)
-        row[j] = j;
-    for (int i = 0; a[i]; i++) {
-        int diagonal = row[0]++;
-        for (int j = 1; j <= length; j++) {
-            int changed = diagonal + (a[i] != b[j - 1]);
-            diagonal = row[j];
-            row[j] = (int)min_i64(changed, min_i64(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 static int distance_between(const char *wanted, const char *name)
 {
     char folded[FOLDED_BYTES];
@@ -288,7 +272,7 @@ static int distance_between(const char *wanted, const char *name)
     size_t length = strlen(wanted), own_length = strlen(folded);
     if (!length || !own_length)
         return TOO_FAR;
-    int distance = edit_distance(wanted, folded);
+    int distance = text_distance(wanted, folded);
     bool is_near = distance <= (length > 2) + (length > 4) ||
                    (length >= 3 && strstr(folded, wanted)) ||
                    (own_length >= 4 && 2 * own_length >= length && strstr(wanted, folded));

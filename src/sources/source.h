@@ -9,6 +9,21 @@
 struct stacks_sampler;
 struct waiter;
 
+enum process_figure {
+    PROCESS_FIGURE_CPU = 1 << 0,
+    PROCESS_FIGURE_MEMORY = 1 << 1, /* with page faults */
+    PROCESS_FIGURE_IO = 1 << 2,
+    PROCESS_FIGURE_THREADS = 1 << 3, /* their number */
+    PROCESS_FIGURE_HANDLES = 1 << 4,
+    PROCESS_FIGURES_ALL = (1 << 5) - 1,
+};
+
+enum stack_choice {
+    STACKS_OF_BOTH_KINDS,
+    STACKS_PYTHON_FIRST,
+    STACKS_NATIVE_ONLY
+};
+
 /* What the user asked of the sources. All zeros is the default. */
 struct source_options {
     const char *etw;      /* providers to trace, as --etw lists them; "" for its default set */
@@ -22,6 +37,9 @@ struct source_options {
     int operator_runs; /* and end it after so many runs of a session; 0 for no limit */
     bool overwrite;    /* files such as the raw trace */
     bool no_probes;    /* leaves a running program's inferences unobserved */
+    unsigned process_left_out; /* of enum process_figure */
+    unsigned device_left_out;  /* of enum device_figure */
+    enum stack_choice stack_choice;
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };

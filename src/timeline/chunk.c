@@ -18,6 +18,17 @@ enum header_offset {
     AT_HEADER_CHECKSUM = 64,
 };
 
+/* An LZ4 block of one run of literals: its length, in a nibble and then in bytes of up to 255. */
+static int store_plainly(const char *source, char *stored, int size)
+{
+    uint8_t *at = (uint8_t *)stored;
+    *at++ = (uint8_t)(min_i64(size, 15) << 4);
+    for (int left = size - 15; left >= 0; left -= 255)
+        *at++ = (uint8_t)min_i64(left, 255);
+    memcpy(at, source, (size_t)size);
+    return (int)(at - (uint8_t *)stored) + size;
+}
+
 bool chunk_seal(struct buffer *out, const struct chunk_header *header, const struct buffer *records)
 {
     buffer_clear(out);
@@ -29,7 +40,10 @@ bool chunk_seal(struct buffer *out, const struct chunk_header *header, const str
         return false;
     char *stored = (char *)chunk + CHUNK_HEADER_SIZE;
     const char *source = records->bytes ? (const char *)records->bytes : "";
-    size_t stored_size = (size_t)LZ4_compress_default(source, stored, (int)records->size, room);
+    int size = (int)records->size;
+    size_t stored_size =
+        (size_t)(header->uncompressed ? store_plainly(source, stored, size)
+                                      : LZ4_compress_default(source, stored, size, room));
     memcpy(chunk, CHUNK_MAGIC, AT_FLAGS);
     little_endian_store(chunk + AT_FLAGS, header->flags, 4);
     little_endian_store(chunk + AT_SEQUENCE, header->sequence, 4);

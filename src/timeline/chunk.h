@@ -40,7 +40,8 @@ enum record_kind {
 struct chunk_header {
     uint32_t flags, sequence;
     struct chunk_times times;
-    int64_t since_ns; /* the flush before this chunk's */
+    int64_t since_ns;  /* the flush before this chunk's */
+    bool uncompressed; /* only asks it of chunk_seal: such a chunk is read like any other */
     /* chunk_seal fills these in. */
     uint32_t stored_size, record_bytes, checksum;
 };

@@ -12,8 +12,6 @@
 
 /* A chunk is sealed once it is this large. No record is large enough to take it past the limit. */
 #define FULL_CHUNK_BYTES ((size_t)1 << 20)
-#define SEGMENT_NS (30 * NS_PER_S)
-#define SEGMENT_BYTES ((size_t)4 << 20)
 #define RECENT_TIME_BITS 9
 
 /* A live definition. They are listed in the order of their ids. */
@@ -30,7 +28,7 @@ struct live {
 struct packer {
     recorder_output *output;
     void *context;
-
+    struct retention retention;
     struct map live_by_id;
     struct live list; /* the head of a ring */
     size_t live_bytes;
@@ -505,8 +503,8 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
     packer->abandoned = false;
     packer->block_serial = 0;
     /* Where much is alive, segments grow, so that restating stays a small part of them. */
-    if (now_ns - packer->segment_since_ns > SEGMENT_NS ||
-        packer->segment_bytes > SEGMENT_BYTES + 4 * packer->live_bytes)
+    if (now_ns - packer->segment_since_ns > retention_segment_ns(packer->retention) ||
+        packer->segment_bytes > retention_segment_bytes(packer->retention) + 4 * packer->live_bytes)
         packer->segment_due = true;
 
     pack_definitions(packer, batch);
@@ -535,6 +533,12 @@ struct packer *packer_create(recorder_output *output, void *context)
     packer->segment_due = true;
     reset_chunk(packer, 0);
     return packer;
+}
+
+void packer_set_storage(struct packer *packer, struct retention retention, bool uncompressed)
+{
+    packer->retention = retention;
+    packer->header.uncompressed = uncompressed;
 }
 
 void packer_destroy(struct packer *packer)

@@ -87,6 +87,7 @@ struct packer;
 
 /* NULL when out of memory. */
 struct packer *packer_create(recorder_output *output, void *context);
+void packer_set_storage(struct packer *packer, struct retention retention, bool uncompressed);
 void packer_destroy(struct packer *packer);
 /* Outputs one chunk or more. The caller empties the batch afterwards. */
 void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, int64_t wall_ns,

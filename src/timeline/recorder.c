@@ -99,6 +99,11 @@ struct recorder *recorder_create(recorder_output *output, void *context)
     return NULL;
 }
 
+void recorder_set_storage(struct recorder *recorder, struct retention retention, bool uncompressed)
+{
+    packer_set_storage(recorder->packer, retention, uncompressed);
+}
+
 void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)

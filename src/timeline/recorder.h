@@ -2,6 +2,7 @@
 #pragma once
 
 #include "timeline/records.h"
+#include "timeline/retention.h"
 
 struct recorder;
 
@@ -12,6 +13,8 @@ typedef bool recorder_output(void *context, const uint8_t *chunk, size_t size);
 /* NULL when out of memory. */
 struct recorder *recorder_create(recorder_output *output, void *context);
 void recorder_destroy(struct recorder *recorder);
+/* Before the first flush. */
+void recorder_set_storage(struct recorder *recorder, struct retention retention, bool uncompressed);
 
 /*
  * Adding never fails for the caller: what does not fit in memory is counted, and noted as dropped.

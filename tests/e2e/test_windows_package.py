@@ -44,7 +44,7 @@ def contents(architecture):
 @each_build
 def test_zip_holds_the_programs_the_profile_and_the_notices(architecture):
     files = contents(architecture)
-    libraries = ["lz4", "xxhash", "yajl", "libmicrohttpd", "lgpl", "mingw-w64", "uplot"]
+    libraries = ["lz4", "xxhash", "yajl", "yaml", "libmicrohttpd", "lgpl", "mingw-w64", "uplot"]
     libraries += ["zig"] * (architecture == "arm64")
     notices = {f"licences/{library}.txt" for library in libraries}
     programs = {"inferspy.exe", "inferspy_hook.dll"}

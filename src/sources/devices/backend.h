@@ -80,7 +80,17 @@ struct engine_reading *device_engine(struct device_load *load, const char *name)
 /* An UNKNOWN one is left out. */
 void device_add_clock(struct device_reading *reading, const char *name, int64_t hz);
 
+enum device_figure {
+    DEVICE_FIGURE_UTILIZATION = 1 << 0,
+    DEVICE_FIGURE_MEMORY = 1 << 1,
+    DEVICE_FIGURE_TEMPERATURE = 1 << 2,
+    DEVICE_FIGURE_POWER = 1 << 3,  /* with energy */
+    DEVICE_FIGURE_CLOCKS = 1 << 4, /* with the reasons for throttling */
+    DEVICE_FIGURES_ALL = (1 << 5) - 1,
+};
+
 struct device_request {
+    unsigned left_out; /* of enum device_figure: these need not be read, and are not kept */
     int64_t now_ns;
     const int32_t *pids; /* the watched processes */
     size_t pid_count;
