@@ -104,7 +104,7 @@ static size_t base_length(const char *path)
     return length;
 }
 
-bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error)
+bool endpoint_parse_exact(const char *text, struct endpoint *endpoint, struct error *error)
 {
     *endpoint = (struct endpoint){0};
     if (strlen(text) > LONGEST_TEXT)
@@ -119,12 +119,22 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *e
         return false;
     if (text[strspn(text, LETTERS DIGITS "/-._~%!$&'()*+,;=:@")])
         return error_set(error, "its path holds a character that must be written with %%");
-    if (!text[strspn(text, "/")])
-        text = "/v1";
     endpoint->path_at =
         (size_t)snprintf(endpoint->url, sizeof endpoint->url, "%s://%s:%d",
                          endpoint->is_secure ? "https" : "http", endpoint->host, endpoint->port);
-    memcpy(endpoint->url + endpoint->path_at, text, base_length(text));
+    memcpy(endpoint->url + endpoint->path_at, text, strlen(text) + 1);
     find_loopbacks(endpoint);
+    return true;
+}
+
+bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error)
+{
+    if (!endpoint_parse_exact(text, endpoint, error))
+        return false;
+    char *path = endpoint->url + endpoint->path_at;
+    if (path[strspn(path, "/")])
+        path[base_length(path)] = '\0';
+    else
+        memcpy(path, "/v1", sizeof "/v1");
     return true;
 }

@@ -1,4 +1,4 @@
-/* The base URL of an OpenAI-compatible server. */
+/* The URL of a server that inferspy makes requests to. */
 #pragma once
 
 #include "base/error.h"
@@ -13,7 +13,7 @@ struct ip_address {
 struct ip_address ip_address_v4(const uint8_t bytes[4]);
 
 struct endpoint {
-    char url[ENDPOINT_URL_BYTES]; /* in full, with no slash at its end */
+    char url[ENDPOINT_URL_BYTES]; /* in full */
     bool is_secure;
     char host[256]; /* an IPv6 address keeps its brackets */
     int port;
@@ -23,7 +23,9 @@ struct endpoint {
     size_t loopback_count;
 };
 
-/* Takes [http[s]://]HOST[:PORT][/PATH]. With no path it is /v1. */
+/* Takes [http[s]://]HOST[:PORT][/PATH], and keeps the path as it is. */
+bool endpoint_parse_exact(const char *text, struct endpoint *endpoint, struct error *error);
+/* The same for an OpenAI-compatible server's base: with no slash at its end, and /v1 for no path. */
 bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
 
 /* 0 if a socket that listens on `bound` takes no connection to `wanted`. Of those that do, the OS

@@ -283,8 +283,9 @@ bool chat_client_respond(const struct chat_client *client, const struct buffer *
                         .listener = listener,
                         .failure = failure,
                         .fetch = {.route = "/chat/completions",
-                                  .json = request->bytes,
-                                  .json_size = request->size,
+                                  .body = request->bytes,
+                                  .body_size = request->size,
+                                  .body_type = "application/json",
                                   .take = take_stream},
                         .timeout_ns = client->timeout_ns,
                         .response = response};

@@ -3,9 +3,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include <curl/curl.h>
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/library.h"
 
@@ -71,6 +74,19 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
     return transfer->is_stopped ? 0 : size;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl gives the signature. */
+static size_t on_header(char *line, size_t one, size_t size, void *context)
+{
+    (void)one;
+    static const char name[] = "Retry-After:";
+    struct os_fetch *fetch = context;
+    size_t length = strlen(name);
+    if (size > length && strncasecmp(line, name, length) == 0)
+        text_copy_bytes(fetch->retry_after, sizeof fetch->retry_after, line + length,
+                        size - length);
+    return size;
+}
+
 static bool add_header(struct transfer *transfer, const char *start, const char *rest)
 {
     char *line;
@@ -93,17 +109,26 @@ static bool prepare(struct transfer *transfer)
     if (!(transfer->easy = curl.easy_init()) || !(transfer->multi = curl.multi_init()))
         return false;
     /* With "Expect", a long prompt would wait a second for a server that ignores it. */
-    if (fetch->json &&
-        !(add_header(transfer, "Content-Type: ", "application/json") &&
-          add_header(transfer, "Expect:", "") && SET(POSTFIELDSIZE, (long)fetch->json_size) &&
-          SET(POSTFIELDS, fetch->json)))
+    if (fetch->body &&
+        !(add_header(transfer, "Content-Type: ", fetch->body_type) &&
+          add_header(transfer, "Expect:", "") && SET(POSTFIELDSIZE, (long)fetch->body_size) &&
+          SET(POSTFIELDS, fetch->body)))
         return false;
     if (*fetch->key && !add_header(transfer, "Authorization: Bearer ", fetch->key))
+        return false;
+    for (size_t i = 0; i < fetch->header_count; i++)
+        if (!add_header(transfer, fetch->headers[i], ""))
+            return false;
+    const struct os_tls_files *tls = &fetch->tls;
+    if ((tls->authority && !SET(CAINFO, tls->authority)) ||
+        (tls->certificate && !SET(SSLCERT, tls->certificate)) ||
+        (tls->key && !SET(SSLKEY, tls->key)))
         return false;
     return SET(URL, url) && SET(PROXY, "") && SET(FOLLOWLOCATION, 0L) && SET(NOSIGNAL, 1L) &&
            SET(CONNECTTIMEOUT, (long)OS_FETCH_CONNECT_S) && SET(HTTPHEADER, transfer->headers) &&
            SET(USERAGENT, "inferspy/" INFERSPY_VERSION) && SET(ERRORBUFFER, transfer->cause) &&
            SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, transfer) &&
+           SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, transfer->fetch) &&
            curl.multi_add_handle(transfer->multi, transfer->easy) == CURLM_OK;
 }
 
@@ -159,6 +184,7 @@ enum os_fetch_outcome os_fetch(struct os_fetch *fetch, struct error *error)
     pthread_once(&once, load_curl);
     fetch->start_ns = os_clock_ns();
     fetch->status = 0;
+    fetch->retry_after[0] = '\0';
     if (!curl.is_loaded) {
         *error = curl.failure;
         return FETCH_FAILED;

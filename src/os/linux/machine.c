@@ -19,6 +19,13 @@ void os_machine_describe(struct os_machine *machine)
     machine->cpu_count = (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+void os_host_name(char *out, size_t capacity)
+{
+    struct utsname names = {0};
+    uname(&names);
+    text_copy(out, capacity, names.nodename);
+}
+
 char **os_program_start(char **arguments)
 {
     /* Were a standard stream closed, the next file opened would receive what is printed to it. */

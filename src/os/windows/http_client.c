@@ -97,7 +97,7 @@ static bool open_request(struct transfer *transfer)
             transfer->Connect(transfer->session, wide_host, (INTERNET_PORT)endpoint->port, 0);
     if (transfer->connection)
         transfer->request =
-            transfer->OpenRequest(transfer->connection, fetch->json ? L"POST" : L"GET", wide_path,
+            transfer->OpenRequest(transfer->connection, fetch->body ? L"POST" : L"GET", wide_path,
                                   NULL, NULL, NULL, endpoint->is_secure ? WINHTTP_FLAG_SECURE : 0);
     free(wide_host);
     free(wide_path);
@@ -131,6 +131,9 @@ static bool prepare(struct transfer *transfer)
             WINHTTP_INVALID_STATUS_CALLBACK)
         return false;
     InterlockedIncrement(&transfer->references);
+    for (size_t i = 0; i < fetch->header_count; i++)
+        if (!add_header(transfer, fetch->headers[i], ""))
+            return false;
     DWORD off =
         WINHTTP_DISABLE_REDIRECTS | WINHTTP_DISABLE_COOKIES | WINHTTP_DISABLE_AUTHENTICATION;
     /* Once connected, the caller decides how long to wait. */
@@ -139,7 +142,7 @@ static bool prepare(struct transfer *transfer)
            transfer->SetTimeouts(request, 0, OS_FETCH_CONNECT_S * 1000, 0, 0) &&
            transfer->SetOption(request, WINHTTP_OPTION_RECEIVE_RESPONSE_TIMEOUT, &long_ms,
                                sizeof long_ms) &&
-           (!fetch->json || add_header(transfer, "Content-Type: ", "application/json")) &&
+           (!fetch->body || add_header(transfer, "Content-Type: ", fetch->body_type)) &&
            (!*fetch->key || add_header(transfer, "Authorization: Bearer ", fetch->key));
 }
 
@@ -160,11 +163,24 @@ static bool finish_step(struct transfer *transfer, BOOL has_begun)
     return !transfer->failure;
 }
 
+static void read_retry_after(struct transfer *transfer)
+{
+    char *out = transfer->fetch->retry_after;
+    wchar_t value[sizeof transfer->fetch->retry_after];
+    DWORD size = sizeof value;
+    if (!transfer->QueryHeaders(transfer->request, WINHTTP_QUERY_RETRY_AFTER, NULL, value, &size,
+                                NULL))
+        return;
+    for (size_t i = 0; i < size / sizeof *value; i++)
+        *out++ = value[i] < 0x80 ? (char)value[i] : '?';
+    *out = '\0';
+}
+
 static void perform(struct transfer *transfer)
 {
     struct os_fetch *fetch = transfer->fetch;
     HINTERNET request = transfer->request;
-    DWORD size = (DWORD)fetch->json_size, status = 0, status_size = sizeof status;
+    DWORD size = (DWORD)fetch->body_size, status = 0, status_size = sizeof status;
     if (!finish_step(transfer, transfer->SendRequest(request, NULL, 0, size ? transfer->body : NULL,
                                                      size, size, (DWORD_PTR)transfer)) ||
         !finish_step(transfer, transfer->ReceiveResponse(request, NULL)))
@@ -172,6 +188,7 @@ static void perform(struct transfer *transfer)
     transfer->QueryHeaders(request, WINHTTP_QUERY_STATUS_CODE | WINHTTP_QUERY_FLAG_NUMBER, NULL,
                            &status, &status_size, NULL);
     fetch->status = (int)status;
+    read_retry_after(transfer);
     /* A read waits for all that it asks for, so it asks only for what has come. */
     while (!transfer->is_stopped &&
            finish_step(transfer, transfer->QueryDataAvailable(request, NULL)) &&
@@ -224,10 +241,11 @@ static void close_transfer(struct transfer *transfer)
 
 enum os_fetch_outcome os_fetch(struct os_fetch *fetch, struct error *error)
 {
-    struct transfer *transfer = calloc(1, sizeof *transfer + fetch->json_size);
+    struct transfer *transfer = calloc(1, sizeof *transfer + fetch->body_size);
     bool is_loaded = transfer && load_winhttp(transfer);
     fetch->start_ns = os_clock_ns();
     fetch->status = 0;
+    fetch->retry_after[0] = '\0';
     if (!is_loaded) {
         error_set(error, "%s", transfer ? "winhttp.dll could not be loaded" : "out of memory");
         free(transfer);
@@ -235,8 +253,8 @@ enum os_fetch_outcome os_fetch(struct os_fetch *fetch, struct error *error)
     }
     transfer->fetch = fetch;
     transfer->references = 1;
-    if (fetch->json)
-        memcpy(transfer->body, fetch->json, fetch->json_size);
+    if (fetch->body)
+        memcpy(transfer->body, fetch->body, fetch->body_size);
     if (prepare(transfer))
         perform(transfer);
     else if (!(transfer->failure = GetLastError()))

@@ -23,6 +23,13 @@ static const char *native_architecture(void)
     return is_arm ? "aarch64" : "x86_64";
 }
 
+void os_host_name(char *out, size_t capacity)
+{
+    char name[256];
+    DWORD size = sizeof name;
+    text_copy(out, capacity, GetComputerNameExA(ComputerNameDnsHostname, name, &size) ? name : "");
+}
+
 void os_machine_describe(struct os_machine *machine)
 {
     /* GetVersionEx answers according to the program's manifest. */
