@@ -6,7 +6,9 @@
 enum total_label {
     LABEL_TARGET,
     LABEL_CONTAINER, /* its id */
+    LABEL_CONTAINER_NAME,
     LABEL_POD,
+    LABEL_POD_UID,
     LABEL_NAMESPACE,
     LABEL_MODEL,
     LABEL_PROVIDER, /* the session's first */
@@ -20,6 +22,7 @@ enum total_label {
     TOTAL_LABELS,
 };
 
+/* A peak comes just after what it is the peak of. */
 enum total_kind {
     /* By target, model and provider. */
     TOTAL_INFERENCE_DURATION, /* the histogram, of those that succeeded */

@@ -1,5 +1,6 @@
 #include "cli/listen_options.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -10,20 +11,23 @@
 
 #define TOKEN_VARIABLE "INFERSPY_TOKEN"
 
-static bool read_address(const char *address, struct server_options *options, struct error *error)
+static bool read_address(const char *flag, const char *address, struct server_options *options,
+                         struct error *error)
 {
     char host[GUARD_HOST_BYTES] = "";
     const char *port = address;
     bool is_port = !address[strspn(address, "0123456789")];
     if (!address[0] || (!is_port && !guard_split_address(address, host, &port)))
-        return error_set(error, "--listen takes HOST:PORT, [IPV6]:PORT, HOST or PORT, not '%s'",
+        return error_set(error, "%s takes HOST:PORT, [IPV6]:PORT, HOST or PORT, not '%s'", flag,
                          address);
     if (host[0])
         text_copy(options->host, sizeof options->host, host);
     if (!port)
         return true;
     options->port_may_change = false;
-    return cli_whole_number("the port of --listen", port, 0, 65535, &options->port, error);
+    char what[64];
+    snprintf(what, sizeof what, "the port of %s", flag);
+    return cli_whole_number(what, port, 0, 65535, &options->port, error);
 }
 
 static bool take_token(const char *token, const char *origin, struct server_options *options,
@@ -62,7 +66,7 @@ bool listen_options_read(const struct listen_words *words, bool port_may_change,
         .port = SERVER_DEFAULT_PORT,
         .port_may_change = port_may_change,
     };
-    if (words->listen && !read_address(words->listen, options, error))
+    if (words->listen && !read_address("--listen", words->listen, options, error))
         return false;
     const char *token = os_environment_get(TOKEN_VARIABLE);
     bool read = words->token_file
@@ -80,6 +84,28 @@ struct listen_words listen_words_over(struct listen_words typed, const struct co
     if (!typed.token_file && !(token && *token))
         typed.token_file = config->server.token_file;
     return typed;
+}
+
+bool listen_metrics_read(const char *typed, const struct config *config,
+                         struct metrics_options *options, struct error *error)
+{
+    const struct config_prometheus *configured = &config->exporters.prometheus;
+    const char *address = typed ? typed : configured->listen;
+    *options = (struct metrics_options){.is_off = !typed && !configured->enabled};
+    if (!address)
+        return true;
+    struct server_options own = {.host = SERVER_DEFAULT_HOST, .port = METRICS_DEFAULT_PORT};
+    if (!read_address(typed ? "--metrics-listen" : "listen", address, &own, error))
+        return !typed && config_blame(config, &configured->listen, error);
+    text_copy(options->host, sizeof options->host, own.host);
+    options->port = own.port;
+    return true;
+}
+
+void listen_announce_metrics(const struct metrics *metrics)
+{
+    if (*metrics_url(metrics))
+        cli_say("Metrics: %s", metrics_url(metrics));
 }
 
 void listen_announce(const struct server *server)

@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "monitor/config.h"
-#include "server/server.h"
+#include "server/metrics.h"
 
 struct listen_words {
     const char *listen, *token_file;
@@ -16,6 +16,9 @@ struct listen_words {
      &(words).listen},                                                                             \
     {"--token-file", NULL, "FILE", "use the token in this file, and not a random one",             \
      &(words).token_file}
+
+#define METRICS_OPTION(text)                                                                       \
+    {"--metrics-listen", NULL, "ADDRESS", "also serve /metrics alone here, with no token", &(text)}
 // clang-format on
 
 /* Reads them, and takes INFERSPY_TOKEN out of the environment, so call it before any thread or
@@ -27,6 +30,12 @@ bool listen_options_read(const struct listen_words *words, bool port_may_change,
 /* Takes from the file what was not typed. */
 struct listen_words listen_words_over(struct listen_words typed, const struct config *config);
 
+/* `typed` is the value of --metrics-listen, or NULL. A failure is a usage error. */
+bool listen_metrics_read(const char *typed, const struct config *config,
+                         struct metrics_options *options, struct error *error);
+
+/* Prints the address of its own listener, if it has one, to stderr. */
+void listen_announce_metrics(const struct metrics *metrics);
 /* Prints the page's address to stderr. */
 void listen_announce(const struct server *server);
 /* Returns at Ctrl-C or its like. It needs os_wait_prepare(). */

@@ -18,10 +18,11 @@
 
 struct run {
     struct watch_options typed;
-    const char *operators, *no_status, *serve, *stay, *no_stay;
+    const char *operators, *no_status, *serve, *stay, *no_stay, *metrics_listen;
     const char *stacks, *pause_python;
     struct listen_words listen;
     struct server_options server_options;
+    struct metrics_options metrics_options;
     struct monitor_options options;
     char **arguments;
     char program[4096];
@@ -33,13 +34,17 @@ struct run {
 
 static bool read_server_options(struct run *run, struct error *error)
 {
+    if (!run->serve && run->metrics_listen)
+        return error_set(error, "--metrics-listen goes with --serve");
     if (!run->serve)
         return !(run->listen.listen || run->listen.token_file || run->stay || run->no_stay) ||
                error_set(error, "--listen, --token-file, --stay and --no-stay go with --serve");
     if (run->stay && run->no_stay)
         return error_set(error, "choose one of --stay and --no-stay");
     run->listen = listen_words_over(run->listen, run->typed.config);
-    return listen_options_read(&run->listen, true, &run->server_options, error);
+    return listen_options_read(&run->listen, true, &run->server_options, error) &&
+           listen_metrics_read(run->metrics_listen, run->typed.config, &run->metrics_options,
+                               error);
 }
 
 static bool read_operators(struct run *run, struct error *error)
@@ -75,6 +80,7 @@ static bool parse(struct run *run, char **words, int *status)
         {"--no-status", NULL, NULL, "show no live status line on the terminal", &run->no_status},
         {"--serve", NULL, NULL, "show the recording live in the dashboard", &run->serve},
         LISTEN_OPTIONS(run->listen),
+        METRICS_OPTION(run->metrics_listen),
         {"--stay", NULL, NULL, "serve on after the program ends (default on a terminal)",
          &run->stay},
         {"--no-stay", NULL, NULL, "stop serving when the program ends", &run->no_stay},
@@ -104,8 +110,8 @@ static enum os_launch launch(struct run *run, struct error *error)
     run->options.program = run->program;
     run->options.output = capture_chunk;
     run->options.output_context = run->capture;
-    if (run->serve &&
-        !(run->server = run_server_create(&run->server_options, &run->options, error)))
+    if (run->serve && !(run->server = run_server_create(&run->server_options, &run->metrics_options,
+                                                        &run->options, error)))
         return LAUNCH_FAILED;
     run->monitor = monitor_create(&run->options, error);
     if (!run->monitor)

@@ -11,6 +11,7 @@
 struct run_server {
     struct feed *feed;
     struct server *server;
+    struct metrics *metrics;
     struct stack_switch *stacks;
     spool_output *output;
     void *output_context;
@@ -24,6 +25,7 @@ static void pass_to_both(void *context, const uint8_t *chunk, size_t size)
 }
 
 struct run_server *run_server_create(const struct server_options *options,
+                                     const struct metrics_options *metrics,
                                      struct monitor_options *monitor, struct error *error)
 {
     struct run_server *server = calloc(1, sizeof *server);
@@ -37,7 +39,8 @@ struct run_server *run_server_create(const struct server_options *options,
                                            .max_age_ns = retention_ring_age_ns(monitor->retention)},
                     error);
     server->server = server->feed ? server_create(options, server->feed, error) : NULL;
-    if (!server->server) {
+    if (!server->server ||
+        !(server->metrics = metrics_create(metrics, server->server, server->feed, error))) {
         run_server_destroy(server);
         return NULL;
     }
@@ -63,8 +66,10 @@ bool run_server_start(struct run_server *server, const char *program, int32_t pi
         return true;
     char title[FEED_TEXT_BYTES];
     snprintf(title, sizeof title, "%.900s (pid %" PRId32 ")", text_file_name(program), pid);
-    if (!feed_begin(server->feed, title, error) || !server_start(server->server, error))
+    if (!feed_begin(server->feed, title, error) || !metrics_start(server->metrics, error) ||
+        !server_start(server->server, error))
         return false;
+    listen_announce_metrics(server->metrics);
     listen_announce(server->server);
     return true;
 }
@@ -104,6 +109,7 @@ void run_server_destroy(struct run_server *server)
     if (!server)
         return;
     server_destroy(server->server);
+    metrics_destroy(server->metrics);
     stack_switch_destroy(server->stacks);
     feed_destroy(server->feed);
     free(server);

@@ -10,6 +10,7 @@ struct run_server;
 /* Takes the port, and starts no thread. Chunks then go to the page as well as to the output that
  * `monitor` names. */
 struct run_server *run_server_create(const struct server_options *options,
+                                     const struct metrics_options *metrics,
                                      struct monitor_options *monitor, struct error *error);
 /* Begins the recording, serves it, and prints its address. */
 bool run_server_start(struct run_server *server, const char *program, int32_t pid,

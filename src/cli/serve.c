@@ -9,15 +9,18 @@
 struct serve_words {
     struct listen_words listen;
     struct watch_options watch;
+    const char *metrics_listen;
     const char *target, *all, *next, *chat, *chat_timeout, *check;
 };
 
 struct service {
     const struct config *config;
     struct server_options server_options;
+    struct metrics_options metrics_options;
     struct monitor_options monitor_options;
     struct feed *feed;
     struct server *server;
+    struct metrics *metrics;
     struct control *control;
     struct control_routes routes;
     struct playground *playground; /* NULL without --chat */
@@ -52,6 +55,8 @@ static bool read_words(struct serve_words *words, struct service *service, struc
     service->config = words->watch.config;
     words->listen = listen_words_over(words->listen, service->config);
     return listen_options_read(&words->listen, false, &service->server_options, error) &&
+           listen_metrics_read(words->metrics_listen, service->config, &service->metrics_options,
+                               error) &&
            read_chat_words(words, service, error);
 }
 
@@ -67,6 +72,8 @@ static bool open_service(struct service *service, struct error *error)
     };
     if (!os_wait_prepare(error) || !(service->feed = feed_create(&feed_options, error)) ||
         !(service->server = server_create(&service->server_options, service->feed, error)) ||
+        !(service->metrics =
+              metrics_create(&service->metrics_options, service->server, service->feed, error)) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
         return false;
     service->routes = (struct control_routes){service->control, service->feed};
@@ -96,6 +103,7 @@ static void announce(const struct service *service)
         cli_say("%s", status.message);
     if (*status.fix)
         cli_say("To get them: %s", status.fix);
+    listen_announce_metrics(service->metrics);
     listen_announce(service->server);
 }
 
@@ -105,6 +113,7 @@ static void close_service(struct service *service)
     if (service->control)
         control_stop(service->control);
     server_destroy(service->server);
+    metrics_destroy(service->metrics);
     playground_destroy(service->playground);
     control_destroy(service->control);
     feed_destroy(service->feed);
@@ -115,6 +124,7 @@ static int serve_main(char **words)
     struct serve_words typed = {0};
     const struct cli_option options[] = {
         LISTEN_OPTIONS(typed.listen),
+        METRICS_OPTION(typed.metrics_listen),
         {"--target", NULL, "TARGET", "begin by recording this process id, name or path",
          &typed.target},
         {"--all", NULL, NULL, "take every process that matches, not just the oldest", &typed.all},
@@ -141,7 +151,7 @@ static int serve_main(char **words)
     if (typed.check) {
         printf("%s is valid.\n", service.config->path ? service.config->path : "The command line");
     } else if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
-               server_start(service.server, &error)) {
+               metrics_start(service.metrics, &error) && server_start(service.server, &error)) {
         announce(&service);
         listen_wait_for_stop();
     } else {

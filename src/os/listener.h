@@ -23,3 +23,5 @@ void os_listener_close(struct os_listener *listener);
 
 /* True if the other end of a connection has closed it. Does not wait. */
 bool os_socket_is_hung_up(intptr_t socket);
+/* The other end's address, in digits; "" if it is not known. */
+void os_socket_peer(intptr_t socket, char *out, size_t capacity);

@@ -15,6 +15,9 @@ void os_machine_describe(struct os_machine *machine);
 /* This machine's name; "" if it is not known. */
 void os_host_name(char *out, size_t capacity);
 
+/* This program's resident memory; or UNKNOWN. */
+int64_t os_own_resident_bytes(void);
+
 /* Call first in main. Readies the standard streams, and returns the arguments as UTF-8. */
 char **os_program_start(char **arguments);
 

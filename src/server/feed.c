@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "server/shared_totals.h"
 #include "timeline/file.h"
 
 #define MAX_FILE_BYTES ((size_t)1 << 30)
@@ -15,6 +16,7 @@ struct feed {
     size_t max_bytes;
     int64_t max_age_ns;
     atomic_int watchers; /* the sampler reads it, and so takes no lock */
+    struct shared_totals *totals;
 
     struct os_mutex *lock; /* guards what follows, and is never held for long */
     struct feed_status status;
@@ -26,8 +28,8 @@ struct feed {
 struct feed *feed_create(const struct feed_options *options, struct error *error)
 {
     struct feed *feed = calloc(1, sizeof *feed);
-    if (!feed || !(feed->lock = os_mutex_create())) {
-        free(feed);
+    if (!feed || !(feed->lock = os_mutex_create()) || !(feed->totals = shared_totals_create())) {
+        feed_destroy(feed);
         error_no_memory(error);
         return NULL;
     }
@@ -47,6 +49,7 @@ void feed_destroy(struct feed *feed)
     if (!feed)
         return;
     ring_destroy(feed->ring);
+    shared_totals_destroy(feed->totals);
     os_mutex_destroy(feed->lock);
     free((void *)feed->subscribers.items);
     free(feed);
@@ -120,11 +123,27 @@ static void replace_recording(struct feed *feed, struct ring *ring, enum feed_st
     ring_destroy(replaced);
 }
 
+struct shared_totals *feed_totals(struct feed *feed)
+{
+    return feed->totals;
+}
+
+/* A title begins with the program's name. Its pid would make new series at each restart. */
+static bool begin_totals(struct feed *feed, const char *title)
+{
+    char name[TOTALS_LABEL_BYTES];
+    const char *pid = strstr(title, " (pid ");
+    text_copy_bytes(name, sizeof name, title, pid ? (size_t)(pid - title) : strlen(title));
+    return shared_totals_begin(feed->totals, name);
+}
+
 bool feed_begin(struct feed *feed, const char *title, struct error *error)
 {
     struct ring *ring = ring_create(feed->max_bytes, feed->max_age_ns);
-    if (!ring)
+    if (!ring || !begin_totals(feed, title)) {
+        ring_destroy(ring);
         return error_no_memory(error);
+    }
     replace_recording(feed, ring, FEED_RECORDING, title);
     return true;
 }
@@ -154,6 +173,8 @@ void feed_chunk(void *context, const uint8_t *chunk, size_t size)
     struct chunk_header header;
     if (!chunk_read_header(chunk, size, &header))
         return;
+    /* First, so that whoever hears of a chunk finds it counted. */
+    shared_totals_feed(feed->totals, chunk, size);
     os_mutex_lock(feed->lock);
     /* One that finds no memory leaves a gap in the sequence, which readers report. */
     if (feed->ring && ring_add(feed->ring, chunk, size)) {

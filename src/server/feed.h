@@ -47,6 +47,7 @@ struct feed_status {
 };
 
 struct feed;
+struct shared_totals;
 
 /* Idle, with no recording. Starts no thread. */
 struct feed *feed_create(const struct feed_options *options, struct error *error);
@@ -62,6 +63,9 @@ bool feed_begin(struct feed *feed, const char *title, struct error *error);
 void feed_chunk(void *feed, const uint8_t *chunk, size_t size);
 /* Makes a file the recording, as it is now: FEED_STOPPED, with its name as the title. */
 bool feed_open_file(struct feed *feed, const char *path, struct error *error);
+
+/* What all of its live recordings add up to. They last as long as the feed. */
+struct shared_totals *feed_totals(struct feed *feed);
 
 /* The recording stays. A NULL title stays too; a NULL message or fix is none. */
 void feed_set_state(struct feed *feed, enum feed_state state, const char *title,

@@ -44,6 +44,11 @@ static bool is_same_name(const char *name, const char *other)
     return rest && !*rest;
 }
 
+bool guard_is_loopback(const char *address)
+{
+    return after(address, "127.") || after(address, "::ffff:127.") || strcmp(address, "::1") == 0;
+}
+
 bool guard_split_address(const char *address, char host[GUARD_HOST_BYTES], const char **port)
 {
     bool bracketed = address[0] == '[';

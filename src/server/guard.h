@@ -32,5 +32,8 @@ bool guard_make_token(char token[GUARD_TOKEN_BYTES], struct error *error);
 /* Checks a user's own token. The error says what a token must be, and never shows it. */
 bool guard_check_token(const char *token, struct error *error);
 
+/* For an address in digits. */
+bool guard_is_loopback(const char *address);
+
 /* Splits HOST, HOST:PORT or [IPV6]:PORT. `*port` is then the text after the colon, or NULL. */
 bool guard_split_address(const char *address, char host[GUARD_HOST_BYTES], const char **port);

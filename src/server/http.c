@@ -46,12 +46,21 @@ const char *http_header(struct http_request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-bool http_is_abandoned(struct http_request *request)
+static intptr_t socket_of(struct http_request *request)
 {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    return atomic_load(&request->server->stopping) ||
-           os_socket_is_hung_up((intptr_t)info->connect_fd);
+    return (intptr_t)info->connect_fd;
+}
+
+void http_client_address(struct http_request *request, char *out, size_t capacity)
+{
+    os_socket_peer(socket_of(request), out, capacity);
+}
+
+bool http_is_abandoned(struct http_request *request)
+{
+    return atomic_load(&request->server->stopping) || os_socket_is_hung_up(socket_of(request));
 }
 
 /* The route for a path: the one with this method, if there are several. */
@@ -79,7 +88,8 @@ static void admit(struct http_request *request, const char *method, const char *
         .token = http_query(request, "token"),
     };
     /* Only the token's holder learns which routes there are. */
-    bool is_public = route ? route->is_public : strncmp(path, "/api/", 5) != 0;
+    bool hides_routes = request->server->guard->token[0] && strncmp(path, "/api/", 5) == 0;
+    bool is_public = route ? route->is_public : !hides_routes;
     const struct guard_refusal *refusal = guard_check(request->server->guard, &claims, is_public);
     if (refusal) {
         if (refusal->status == 401)

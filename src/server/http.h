@@ -45,6 +45,9 @@ const char *http_header(struct http_request *request, const char *name);
  * else it answers with the error and returns NULL. */
 struct yajl_val_s *http_json_body(struct http_request *request);
 
+/* In digits; "" if it is not known. */
+void http_client_address(struct http_request *request, char *out, size_t capacity);
+
 /* True once the client has hung up or the server is stopping. Long waits should poll it. */
 bool http_is_abandoned(struct http_request *request);
 

@@ -75,9 +75,7 @@ static bool set_up(struct server *server, const struct server_options *options, 
     if ((!guard->token[0] && !guard_make_token(guard->token, error)) ||
         !open_listener(server, options, error))
         return false;
-    const char *address = server->listener.address;
-    guard->is_loopback = text_starts_with(address, "127.") || strcmp(address, "::1") == 0 ||
-                         text_starts_with(address, "::ffff:127.");
+    guard->is_loopback = guard_is_loopback(server->listener.address);
     write_url(server);
     server->http = http_create(guard);
     return (server->http && http_add_routes(server->http, &page, 1) &&

@@ -68,3 +68,13 @@ bool os_socket_is_hung_up(intptr_t socket)
     struct pollfd watched = {.fd = (int)socket, .events = POLLRDHUP};
     return poll(&watched, 1, 0) > 0;
 }
+
+void os_socket_peer(intptr_t socket, char *out, size_t capacity)
+{
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    if (getpeername((int)socket, (struct sockaddr *)&peer, &size) != 0 ||
+        getnameinfo((struct sockaddr *)&peer, size, out, (socklen_t)capacity, NULL, 0,
+                    NI_NUMERICHOST) != 0)
+        *out = '\0';
+}

@@ -26,6 +26,19 @@ void os_host_name(char *out, size_t capacity)
     text_copy(out, capacity, names.nodename);
 }
 
+int64_t os_own_resident_bytes(void)
+{
+    char text[128];
+    int descriptor = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return UNKNOWN;
+    ssize_t size = read(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    text[size > 0 ? size : 0] = '\0';
+    const char *pages = strchr(text, ' ');
+    return pages ? strtoll(pages, NULL, 10) * sysconf(_SC_PAGESIZE) : UNKNOWN;
+}
+
 char **os_program_start(char **arguments)
 {
     /* Were a standard stream closed, the next file opened would receive what is printed to it. */

@@ -75,3 +75,13 @@ bool os_socket_is_hung_up(intptr_t socket)
     return select(0, &readable, NULL, NULL, &(struct timeval){0}) > 0 &&
            recv((SOCKET)socket, &byte, 1, MSG_PEEK) <= 0;
 }
+
+void os_socket_peer(intptr_t socket, char *out, size_t capacity)
+{
+    struct sockaddr_storage peer;
+    int size = sizeof peer;
+    if (getpeername((SOCKET)socket, (struct sockaddr *)&peer, &size) != 0 ||
+        getnameinfo((struct sockaddr *)&peer, size, out, (DWORD)capacity, NULL, 0,
+                    NI_NUMERICHOST) != 0)
+        *out = '\0';
+}

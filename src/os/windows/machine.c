@@ -10,6 +10,7 @@
 #include "os/windows/console.h"
 #include "os/windows/windows.h"
 
+#include <psapi.h>
 #include <shellapi.h>
 
 static const char *native_architecture(void)
@@ -45,6 +46,14 @@ void os_machine_describe(struct os_machine *machine)
              wine ? wine : "");
     text_copy(machine->architecture, sizeof machine->architecture, native_architecture());
     machine->cpu_count = (int)max_i64(1, GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+}
+
+int64_t os_own_resident_bytes(void)
+{
+    PROCESS_MEMORY_COUNTERS counters;
+    return GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters)
+               ? (int64_t)counters.WorkingSetSize
+               : UNKNOWN;
 }
 
 char **os_program_start(char **arguments)
