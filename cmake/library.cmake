@@ -11,7 +11,7 @@ target_include_directories(inferspy_api_layer PUBLIC "${PROJECT_SOURCE_DIR}/incl
 # Asking the linker for each public function draws in just what those need.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
 file(READ "${header}" header_text)
-string(REGEX MATCHALL "INFERSPY_API [a-z0-9_ *]+\\(" functions "${header_text}")
+string(REGEX MATCHALL "\nINFERSPY_API [a-z0-9_ *]+\\(" functions "${header_text}")
 list(TRANSFORM functions REPLACE ".*[ *]([a-z_]+)\\($" "\\1")
 list(TRANSFORM functions PREPEND "-Wl,-u," OUTPUT_VARIABLE wanted)
 list(JOIN functions "\n" lines)
