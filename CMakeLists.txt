@@ -69,6 +69,7 @@ set(ALL_LAYERS base os formats timeline sources monitor analysis export server d
 layer_sources(cli cli_sources)
 add_executable(inferspy ${cli_sources})
 use_layers(inferspy cli ${ALL_LAYERS})
+target_link_libraries(inferspy PRIVATE deps::yajl)
 if(WIN32)
   include(cmake/windows_package.cmake)
 else()

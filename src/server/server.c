@@ -125,6 +125,11 @@ const char *server_url(const struct server *server)
     return server->url;
 }
 
+const char *server_token(const struct server *server)
+{
+    return server->guard.token;
+}
+
 bool server_is_loopback(const struct server *server)
 {
     return server->guard.is_loopback;

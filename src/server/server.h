@@ -28,4 +28,5 @@ void server_destroy(struct server *server);
 
 /* The page's address, with the token. */
 const char *server_url(const struct server *server);
+const char *server_token(const struct server *server);
 bool server_is_loopback(const struct server *server);
