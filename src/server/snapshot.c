@@ -19,7 +19,7 @@
 struct snapshot {
     struct feed *feed;
     struct snapshot_cause cause;
-    int64_t origin_ns, end_ns;
+    int64_t origin_ns, end_ns, heard_ns;
     size_t room;
     bool has_begun, hurries;
 
@@ -75,6 +75,7 @@ struct snapshot *snapshot_begin(struct feed *feed, const struct snapshot_cause *
     }
     *snapshot = (struct snapshot){.feed = feed,
                                   .cause = *cause,
+.heard_ns = os_clock_ns(),
                                   .end_ns = end_ns + JOIN_DELAY_NS,
                                   .room = max_bytes > FRAME_BYTES ? max_bytes - FRAME_BYTES : 0};
     if (!take_past(snapshot, error)) {
@@ -207,8 +208,10 @@ static bool take_more(struct snapshot *snapshot)
         snapshot->hurries = true;
         feed_watch(snapshot->feed);
     }
+    if (snapshot->taken.chunks.count)
+        snapshot->heard_ns = now_ns;
     return snapshot->taken.chunks.count || (status.state == FEED_RECORDING && !status.is_closed &&
-                                            now_ns < snapshot->end_ns + PATIENCE_NS);
+                                            now_ns < snapshot->heard_ns + PATIENCE_NS);
 }
 
 /* One flush can make several chunks, and only the next one shows that they have all come. */
