@@ -4,6 +4,7 @@
 #include "cli/listen_options.h"
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
+#include "server/flight.h"
 #include "server/playground.h"
 
 struct serve_words {
@@ -23,6 +24,7 @@ struct service {
     struct metrics *metrics;
     struct control *control;
     struct control_routes routes;
+    struct flight *flight;
     struct playground *playground; /* NULL without --chat */
 };
 
@@ -60,6 +62,11 @@ static bool read_words(struct serve_words *words, struct service *service, struc
            read_chat_words(words, service, error);
 }
 
+static void tell(const char *line)
+{
+    cli_say("%s", line);
+}
+
 static bool open_service(struct service *service, struct error *error)
 {
     struct playground *playground = service->playground;
@@ -75,6 +82,10 @@ static bool open_service(struct service *service, struct error *error)
         !(service->metrics =
               metrics_create(&service->metrics_options, service->server, service->feed, error)) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
+        return false;
+    service->flight = flight_create(service->config, service->server, service->feed,
+                                    control_stack_switch(service->control), tell, error);
+    if (!service->flight)
         return false;
     service->routes = (struct control_routes){service->control, service->feed};
     struct http_server *http = server_http(service->server);
@@ -113,6 +124,7 @@ static void close_service(struct service *service)
     if (service->control)
         control_stop(service->control);
     server_destroy(service->server);
+    flight_destroy(service->flight);
     metrics_destroy(service->metrics);
     playground_destroy(service->playground);
     control_destroy(service->control);

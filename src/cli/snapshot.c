@@ -44,7 +44,8 @@ static bool read_server(struct snapshot_call *call, struct error *error)
     const struct listen_words words = {.token_file = call->words->token_file};
     struct error cause;
     if (!endpoint_parse(call->words->server, &call->endpoint, &cause))
-        return error_set(error, "--server takes a URL such as http://127.0.0.1:7477, but %s", cause.text);
+        return error_set(error, "--server takes a URL such as http://127.0.0.1:7477, but %s",
+                         cause.text);
     if (!listen_options_read(&words, false, &options, error))
         return false;
     if (!*options.token)
@@ -66,8 +67,7 @@ static bool read_words(struct snapshot_call *call, struct error *error)
             cli_number("--after", words->after, 0, SNAPSHOT_MAX_AFTER_S, &call->after_s, error)) &&
            (!words->pid ||
             cli_whole_number("--pid", words->pid, 1, INT32_MAX, &call->server.pid, error)) &&
-           (!words->server ||
-            read_server(call, error));
+           (!words->server || read_server(call, error));
 }
 
 static bool find_server(struct snapshot_call *call, struct error *error)
@@ -134,8 +134,9 @@ static bool ask_server(struct snapshot_call *call, struct error *error)
     call->endpoint.url[call->endpoint.path_at] = '\0';
     call->fetch = (struct os_fetch){.endpoint = &call->endpoint,
                                     .route = "/api/v1/snapshot",
-                                    .json = body,
-                                    .json_size = strlen(body),
+                                    .body = body,
+                                    .body_size = strlen(body),
+                                    .body_type = HTTP_JSON,
                                     .key = call->server.token,
                                     .take = take_bytes,
                                     .keeps_waiting = keeps_waiting,

@@ -75,7 +75,7 @@ struct snapshot *snapshot_begin(struct feed *feed, const struct snapshot_cause *
     }
     *snapshot = (struct snapshot){.feed = feed,
                                   .cause = *cause,
-.heard_ns = os_clock_ns(),
+                                  .heard_ns = os_clock_ns(),
                                   .end_ns = end_ns + JOIN_DELAY_NS,
                                   .room = max_bytes > FRAME_BYTES ? max_bytes - FRAME_BYTES : 0};
     if (!take_past(snapshot, error)) {

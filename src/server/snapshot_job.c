@@ -44,8 +44,9 @@ struct snapshot_job *snapshot_job_begin(const struct snapshot_means *means,
     }
     job->means = means;
     job->stacks_from_ns = UNKNOWN;
-    job->snapshot = snapshot_begin(means->feed, &order->cause, os_clock_ns() + order->after_ns,
-                                   order->is_download ? SIZE_MAX : (size_t)means->quota_bytes, error);
+    job->snapshot =
+        snapshot_begin(means->feed, &order->cause, os_clock_ns() + order->after_ns,
+                       order->is_download ? SIZE_MAX : (size_t)means->quota_bytes, error);
     if (job->snapshot && !order->is_download)
         job->has_file = snapshot_file_create(means->store, order->cause.kind, &job->file, error);
     if (!job->snapshot || !(job->has_file || order->is_download)) {
@@ -82,9 +83,10 @@ enum snapshot_progress snapshot_job_step(struct snapshot_job *job, struct error 
 {
     struct buffer bytes = {0};
     bool goes_on = snapshot_read(job->snapshot, &bytes), has_bytes = bytes.size > 0;
-    bool written = bytes.failed ? error_no_memory(error)
-                                : !has_bytes || snapshot_file_append(job->means->store, &job->file,
-                                                                     bytes.bytes, bytes.size, error);
+    bool written = bytes.failed
+                       ? error_no_memory(error)
+                       : !has_bytes || snapshot_file_append(job->means->store, &job->file,
+                                                            bytes.bytes, bytes.size, error);
     buffer_free(&bytes);
     if (written && goes_on)
         return has_bytes ? SNAPSHOT_WRITING : SNAPSHOT_WAITING;

@@ -167,8 +167,8 @@ static void name_file(struct snapshot_store *store, const char *kind, struct sna
     write_path(file->path, store, file->stem, UNFINISHED);
 }
 
-bool snapshot_file_create(struct snapshot_store *store, const char *kind, struct snapshot_file *file,
-                          struct error *error)
+bool snapshot_file_create(struct snapshot_store *store, const char *kind,
+                          struct snapshot_file *file, struct error *error)
 {
     *file = (struct snapshot_file){0};
     if (!os_state_make_folder(store->folder, error))

@@ -28,8 +28,8 @@ bool snapshot_store_check(struct snapshot_store *store, struct error *error);
 
 /* Until snapshot_file_release(), which follows every true result, the file is not deleted for
  * another's sake, and `file` must not move. */
-bool snapshot_file_create(struct snapshot_store *store, const char *kind, struct snapshot_file *file,
-                          struct error *error);
+bool snapshot_file_create(struct snapshot_store *store, const char *kind,
+                          struct snapshot_file *file, struct error *error);
 /* Deletes the oldest snapshots first, as far as the quota needs. */
 bool snapshot_file_append(struct snapshot_store *store, struct snapshot_file *file,
                           const void *bytes, size_t size, struct error *error);

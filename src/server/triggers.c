@@ -48,7 +48,8 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
             !comes_due(watch, i, span->start_ns + bound_ns))
             continue;
         struct snapshot_cause cause = {"latency", span->start_ns + bound_ns, session->pid, ""};
-        snprintf(cause.text, sizeof cause.text, "an inference of %.200s %s %s, over the bound of %s",
+        snprintf(cause.text, sizeof cause.text,
+                 "an inference of %.200s %s %s, over the bound of %s",
                  *session->model ? session->model : "a model",
                  span->outcome == OUTCOME_UNFINISHED ? "had not ended after" : "took",
                  format_duration((double)duration_ns).text, format_duration((double)bound_ns).text);

@@ -1,4 +1,5 @@
-/* Reads a live recording for what its triggers ask about. It keeps nothing for a run or a worker. */
+/* Reads a live recording for what its triggers ask about. It keeps nothing for a run or a worker.
+ */
 #pragma once
 
 #include "monitor/config.h"

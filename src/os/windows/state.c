@@ -62,7 +62,8 @@ int64_t os_state_file_size(const char *path)
     WIN32_FILE_ATTRIBUTE_DATA facts;
     bool found = wide && GetFileAttributesExW(wide, GetFileExInfoStandard, &facts);
     free(wide);
-    if (!found || facts.dwFileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT))
+    if (!found ||
+        facts.dwFileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT))
         return UNKNOWN;
     return (int64_t)((uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow);
 }
@@ -102,9 +103,9 @@ bool os_claim_read(const char *path, char *text, size_t capacity)
     HANDLE file = INVALID_HANDLE_VALUE;
     /* Only one that a power cut left behind can be deleted. */
     if (wide && !DeleteFileW(wide) && GetLastError() == ERROR_SHARING_VIOLATION)
-        file = CreateFileW(wide, GENERIC_READ,
-                           FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
-                           OPEN_EXISTING, 0, NULL);
+        file =
+            CreateFileW(wide, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                        NULL, OPEN_EXISTING, 0, NULL);
     free(wide);
     DWORD size = 0;
     if (file != INVALID_HANDLE_VALUE && !ReadFile(file, text, (DWORD)capacity - 1, &size, NULL))

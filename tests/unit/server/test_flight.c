@@ -48,8 +48,9 @@ static int set_stage(void **state)
     stage->feed = feed_create(&(struct feed_options){.max_age_ns = 600 * NS_PER_S}, NULL);
     feed_begin(stage->feed, "app", NULL);
     stage->recorder = recorder_create(pass_on, stage);
-    stage->session = recorder_define(
-        stage->recorder, &(struct definition){.kind = DEFINITION_SESSION, .session.model = "a.onnx"});
+    stage->session =
+        recorder_define(stage->recorder, &(struct definition){.kind = DEFINITION_SESSION,
+                                                              .session.model = "a.onnx"});
     stage->rss = recorder_define(
         stage->recorder, &(struct definition){.kind = DEFINITION_TRACK,
                                               .track = metric_track(METRIC_RSS, SCOPE_PROCESS)});
