@@ -193,7 +193,6 @@ def test_a_run_that_hangs_is_saved_while_it_is_in_flight(site, start, models, tm
         {"latency_ms": 0.001, "model": "absent.onnx"},
     ]
     server = site.watch(program, triggers=triggers)
-    server.post(SNAPSHOT, {"download": True})  # by its answer, the probes are in place
     program.do(f"create {models / 'dense.onnx'}", "run 9", f"create {models / 'endless.onnx'}")
     program.process.stdin.write("run 1\n")
     program.process.stdin.flush()
@@ -202,7 +201,9 @@ def test_a_run_that_hangs_is_saved_while_it_is_in_flight(site, start, models, tm
     (path,) = site.files("*")
     report = read_report(path)
     assert cause(report).startswith("an inference of endless.onnx had not ended after ")
-    counts = {entry["model"]: (entry["inferences"], entry["unfinished"]) for entry in report["models"]}
+    counts = {
+        entry["model"]: (entry["inferences"], entry["unfinished"]) for entry in report["models"]
+    }
     assert counts == {"dense.onnx": (9, 0), "endless.onnx": (1, 1)}
 
 
@@ -210,9 +211,9 @@ def test_a_trigger_takes_a_profile_in_the_chosen_format(site, grower, context_sw
     if not context_switches:
         pytest.skip("native stacks need perf")
     profiling = {"backend": "native", "duration_seconds": 3600, "output_format": "folded"}
-    triggers = [{"memory_mb": 1, "after_seconds": 0, "stacks": True}]
-    grower.do("spin")
+    triggers = [{"memory_mb": 64, "after_seconds": 0, "stacks": True}]
     server = site.watch(grower, profiling=profiling, triggers=triggers)
+    grower.do("grow", "spin")
     wait_until(lambda: '"record":"stack' in server.get("/api/v1/records").text, "stacks")
     assert not site.files()
     assert server.stop() == 0
@@ -224,7 +225,12 @@ def test_a_trigger_takes_a_profile_in_the_chosen_format(site, grower, context_sw
 def test_the_quota_deletes_our_oldest_files_and_no_others(site, grower, tmp_path):
     site.saved.mkdir()
     ours = [OLD.format(1) + ".ispy", OLD.format(1) + ".svg", OLD.format(2) + ".ispy.part"]
-    others = ["inferspy-notes.ispy", "a.ispy", OLD.format(3) + ".ispy.kept", OLD.format(4) + "2.ispy"]
+    others = [
+        "inferspy-notes.ispy",
+        "a.ispy",
+        OLD.format(3) + ".ispy.kept",
+        OLD.format(4) + "2.ispy",
+    ]
     for name, size in zip(ours + others, [800_000, 10, 248_560, *[1 << 21] * 4], strict=True):
         (site.saved / name).touch()
         os.truncate(site.saved / name, size)
