@@ -484,6 +484,17 @@ static bool take_profile_note(struct summary *summary, const struct note *note)
            (!operators || operators_take_note(operators, note));
 }
 
+static void take_rate_change(struct rate_changes *changes, const struct note *note)
+{
+    changes->lowest_hz = changes->count++ ? min_i64(changes->lowest_hz, note->value) : note->value;
+    if (changes->kept == RATE_CHANGES_KEPT)
+        memmove(changes->latest, changes->latest + 1, --changes->kept * sizeof *changes->latest);
+    struct rate_change *change = &changes->latest[changes->kept++];
+    change->time_ns = note->time_ns;
+    change->hz = note->value;
+    text_copy(change->why, sizeof change->why, note->text);
+}
+
 static bool on_note(void *context, const struct note *note)
 {
     struct analysis *analysis = context;
@@ -503,6 +514,8 @@ static bool on_note(void *context, const struct note *note)
         text_copy(summary->snapshot_cause, sizeof summary->snapshot_cause, note->text);
         summary->snapshot_ns = note->time_ns;
     }
+    if (note->kind == NOTE_RATE_CHANGE && note->time_ns <= summary->range.to_ns)
+        take_rate_change(&summary->rate_changes, note);
     summary->still_running |= note->kind == NOTE_TARGET_RUNNING;
     summary->gone |= note->kind == NOTE_TARGET_GONE;
     return true;

@@ -18,6 +18,17 @@ struct drop {
     double count;
 };
 
+#define RATE_CHANGES_KEPT 32
+
+struct rate_changes {
+    int64_t count, lowest_hz;
+    size_t kept; /* the latest, oldest first */
+    struct rate_change {
+        int64_t time_ns, hz;
+        char why[96];
+    } latest[RATE_CHANGES_KEPT];
+};
+
 typedef ARRAY(struct definition *) definition_list;
 
 struct summary {
@@ -54,6 +65,7 @@ struct summary {
     definition_list providers; /* of that trace, busiest first */
     ARRAY(struct drop) drops;
     double dropped;
+    struct rate_changes rate_changes; /* up to the range's end: an earlier one still holds */
 
     struct findings findings;
 };

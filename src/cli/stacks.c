@@ -29,6 +29,15 @@ static bool names_recording(const struct request *request)
     return extension && strcmp(extension + 1, RECORDING_FORMAT) == 0;
 }
 
+static bool take_configured_format(const struct config *config, struct profile_options *profile)
+{
+    static const char *const names[] = {[CONFIG_FORMAT_SPEEDSCOPE] = "speedscope",
+                                        [CONFIG_FORMAT_FLAMEGRAPH] = "flamegraph",
+                                        [CONFIG_FORMAT_FOLDED] = "folded"};
+    return config->path &&
+           profile_format_named(names[config->profiling.output_format], &profile->format);
+}
+
 static bool read_output(struct request *request, struct error *error)
 {
     struct profile_options *profile = &request->profile;
@@ -44,6 +53,7 @@ static bool read_output(struct request *request, struct error *error)
                          "--format takes " RECORDING_FORMAT ", " PROFILE_FORMAT_NAMES ", not %s",
                          request->format);
     return !request->output || profile_format_of_path(request->output, &profile->format) ||
+           take_configured_format(request->attachment.typed.config, profile) ||
            error_set(error,
                      "the format of %s is not known from its name: add --format " RECORDING_FORMAT
                      ", " PROFILE_FORMAT_NAMES,
@@ -53,13 +63,15 @@ static bool read_output(struct request *request, struct error *error)
 static bool read_request(struct request *request, struct error *error)
 {
     struct attachment *attachment = &request->attachment;
-    attachment->stacks_hz = STACKS_DEFAULT_HZ;
-    if (!read_output(request, error) || !attachment_read_options(attachment, error) ||
-        (request->hz &&
-         !cli_whole_number("--hz", request->hz, 1, STACKS_MAX_HZ, &attachment->stacks_hz, error)))
+    if (!attachment_read_options(attachment, error) || !read_output(request, error))
+        return false;
+    attachment->stacks_hz = attachment->options.profile_hz;
+    attachment->options.sources.stacks_hz = 0;
+    if (request->hz &&
+        !cli_whole_number("--hz", request->hz, 1, STACKS_MAX_HZ, &attachment->stacks_hz, error))
         return false;
     if (!attachment->duration_ns)
-        attachment->duration_ns = STACKS_DEFAULT_NS;
+        attachment->duration_ns = attachment->options.profile_ns;
     attachment->options.sources.pause_python = request->pause != NULL;
     /* Probes cost the target something, so they are for the outputs that can show inferences. */
     bool has_timeline =
@@ -140,6 +152,7 @@ static int stacks_main(char **words)
         {"--force", "-f", NULL, "overwrite FILE if it exists", &request.attachment.typed.force},
         {"--all", NULL, NULL, "take every process that matches, not just the oldest", &request.all},
         PAUSE_PYTHON_OPTION(request.pause),
+        CONFIG_OPTION(request.attachment.typed),
     };
     int status;
     if (!cli_parse(&(struct cli_syntax){&stacks_command, options, COUNT_OF(options), false}, words,

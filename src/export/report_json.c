@@ -413,6 +413,16 @@ static void put_quality(struct json *json, const struct summary *summary)
     put_seconds(json, "cpu_seconds", measure_total(&summary->collector[METRIC_CPU_TIME]));
     json_number(json, "cpu_us_per_sample", summary_cpu_ns_per_sample(summary) / NS_PER_US);
     put_total(json, "late_samples", &summary->collector[METRIC_LATE_SAMPLES]);
+    json_begin_array(json, "rate_changes");
+    for (size_t i = 0; i < summary->rate_changes.kept; i++) {
+        const struct rate_change *change = &summary->rate_changes.latest[i];
+        json_begin_object(json, NULL);
+        put_seconds(json, "at_s", (double)(change->time_ns - summary->recording.start_ns));
+        json_known(json, "hz", change->hz);
+        json_text(json, "why", change->why);
+        json_end_object(json);
+    }
+    json_end_array(json);
     json_end_object(json);
 
     json_begin_array(json, "metrics");

@@ -121,6 +121,15 @@ static void write_samples(struct page *page, const struct summary *summary)
         phrase_add(&phrase, ", ", "nothing dropped");
     page_label(page, "samples");
     page_wrap(page, TONE_PLAIN, "%s", phrase.text);
+    const struct rate_changes *changes = &summary->rate_changes;
+    if (!changes->count)
+        return;
+    const struct rate_change *last = &changes->latest[changes->kept - 1];
+    page_label(page, "rate");
+    page_wrap(page, TONE_PLAIN,
+              "adapted %" PRId64 " time%s, down to %" PRId64 " Hz; last to %" PRId64 " Hz, %s",
+              changes->count, changes->count == 1 ? "" : "s", changes->lowest_hz, last->hz,
+              last->why);
 }
 
 static void write_drops(struct page *page, const struct summary *summary)

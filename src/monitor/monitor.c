@@ -1,6 +1,7 @@
 #include "monitor/monitor.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -39,6 +40,7 @@ struct monitor {
 
     /* The sampler's own, while it runs. */
     struct schedule schedule;
+    struct adaptive adaptive;
     int64_t flush_due_ns;
     ARRAY(struct tick) still_ticks; /* that the sources have yet to be given */
     struct map known;               /* by pid: &is_alive or &has_ended */
@@ -147,15 +149,36 @@ static bool put_off(struct monitor *monitor, struct tick tick)
     return tick.still && !tick.drain && ARRAY_PUSH(monitor->still_ticks, tick);
 }
 
+/* Right after a sample, so that none is waiting to be given at the old rate. */
+static void adapt_rate(struct monitor *monitor, int64_t now_ns)
+{
+    struct adaptive *adaptive = &monitor->adaptive;
+    int old_hz = adaptive->hz;
+    if (!adaptive_is_due(adaptive, now_ns) || !adaptive_observe(adaptive, now_ns, os_own_cpu_ns()))
+        return;
+    monitor->context.sample_period_ns = NS_PER_S / adaptive->hz;
+    schedule_change(&monitor->schedule, now_ns, monitor->context.sample_period_ns);
+    bool dropped = adaptive->hz < old_hz;
+    char text[96];
+    snprintf(text, sizeof text, "from %d Hz: inferspy took %.2f%% of a core, %s %g%%", old_hz,
+             adaptive->percent, dropped ? "over" : "under",
+             dropped ? adaptive->bounds.high_percent : adaptive->bounds.low_percent);
+    recorder_note(monitor->context.recorder,
+                  &(struct note){NOTE_RATE_CHANGE, now_ns, 0, adaptive->hz, text});
+}
+
 static void run_sampler(void *argument)
 {
     struct monitor *monitor = argument;
     os_event_wait(monitor->wake, OS_FOREVER);
     monitor->schedule = schedule_from(os_clock_ns(), monitor->context.sample_period_ns);
+    monitor->adaptive = adaptive_from(monitor->options.adaptive, monitor->options.hz);
     while (!atomic_load(&monitor->stopping)) {
         struct tick tick = schedule_tick(&monitor->schedule, os_clock_ns());
         if (!put_off(monitor, tick))
             sample_sources(monitor, &tick);
+        if (tick.drain && tick.sample)
+            adapt_rate(monitor, tick.now_ns);
         if (tick.drain) {
             join_advance(monitor->join,
                          tick.now_ns - MONITOR_JOIN_DELAY_NS - monitor->context.activity_delay_ns);
@@ -239,7 +262,8 @@ static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, in
     uint32_t recording = define_recording(monitor, 0, start_ns);
     if (monitor->options.is_guest)
         recorder_unavailable(monitor->context.recorder, "inferspy's overhead",
-                             "as a library, it shares its CPU time with the program that uses it", NULL);
+                             "as a library, it shares its CPU time with the program that uses it",
+                             NULL);
     else
         monitor->cpu_track = define_own_track(monitor, METRIC_CPU_TIME);
     monitor->samples_track = define_own_track(monitor, METRIC_SAMPLES);
@@ -282,6 +306,11 @@ bool monitor_start_stacks(struct monitor *monitor, int hz, int64_t duration_ns, 
 {
     if (!monitor->context.stacks)
         return error_no_memory(error);
+    const struct monitor_options *options = &monitor->options;
+    if (!hz)
+        hz = options->profile_hz ? options->profile_hz : STACKS_DEFAULT_HZ;
+    if (!duration_ns)
+        duration_ns = options->profile_ns ? options->profile_ns : STACKS_DEFAULT_NS;
     return stacks_start(monitor->context.stacks, hz, os_clock_ns() + duration_ns, error);
 }
 

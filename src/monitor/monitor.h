@@ -46,7 +46,7 @@ void monitor_start(struct monitor *monitor);
 /* Any thread may call it, until monitor_stop(). */
 void monitor_mark(struct monitor *monitor, const struct mark *mark);
 /* Samples stacks from now on, as stacks_start() does. Any thread may call these two, from
- * the recording's beginning until monitor_stop(). */
+ * the recording's beginning until monitor_stop(). A rate or a duration of 0 is the options'. */
 bool monitor_start_stacks(struct monitor *monitor, int hz, int64_t duration_ns,
                           struct error *error);
 /* When that ends: OS_FOREVER for the recording's end, and 0 if stacks are not being sampled. */

@@ -60,6 +60,8 @@ static void set_caller(struct join *join, const struct run *run, struct pool *ca
 static void record(struct join *join, struct run *run)
 {
     struct span *span = &run->span;
+    if (join->context->options.process_left_out & PROCESS_FIGURE_CPU)
+        span->thread_cpu_ns = span->pool_cpu_ns = UNKNOWN;
     if (span->thread_cpu_ns == UNKNOWN || span->pool_cpu_ns == UNKNOWN)
         span->attribution = ATTRIBUTION_NONE;
     recorder_span(join->recorder, span);

@@ -13,6 +13,15 @@ struct schedule schedule_from(int64_t start_ns, int64_t sample_period_ns)
                              .ticks_per_drain = DRAIN_PERIOD_NS / tick_period_ns};
 }
 
+void schedule_change(struct schedule *schedule, int64_t now_ns, int64_t sample_period_ns)
+{
+    struct schedule changed = schedule_from(now_ns, sample_period_ns);
+    schedule_tick(&changed, now_ns);
+    changed.samples = schedule->samples;
+    changed.late_samples = schedule->late_samples;
+    *schedule = changed;
+}
+
 int64_t schedule_wake_ns(const struct schedule *schedule)
 {
     return schedule->start_ns + schedule->next_tick * schedule->tick_period_ns;

@@ -46,6 +46,8 @@ static void write_series(struct join *join, struct series *series, struct track_
                          int64_t born_ns, int64_t value)
 {
     const struct source_context *context = join->context;
+    if (context->options.process_left_out & PROCESS_FIGURE_CPU)
+        return;
     if (series_needs_definition(series, track->resolution_ns)) {
         track->step_ns = context->has_switches ? 0 : context->cpu_step_ns;
         series_define(series, join->recorder, track);

@@ -61,7 +61,7 @@ bool stack_switch_start(struct stack_switch *stacks, int hz, int64_t duration_ns
 
 static bool read_duration(yajl_val body, int64_t *duration_ns, struct error *error)
 {
-    *duration_ns = STACKS_DEFAULT_NS;
+    *duration_ns = 0;
     for (size_t i = 0; i < body->u.object.len; i++) {
         yajl_val value = body->u.object.values[i];
         if (strcmp(body->u.object.keys[i], "duration_s") != 0)
@@ -89,8 +89,7 @@ static void serve_stacks(struct http_request *request, void *context)
     }
     os_mutex_lock(stacks->lock);
     bool is_live = stacks->monitor != NULL;
-    bool started =
-        is_live && monitor_start_stacks(stacks->monitor, STACKS_DEFAULT_HZ, duration_ns, &error);
+    bool started = is_live && monitor_start_stacks(stacks->monitor, 0, duration_ns, &error);
     tell_feed(stacks);
     os_mutex_unlock(stacks->lock);
     if (started)

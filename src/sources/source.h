@@ -20,7 +20,7 @@ enum process_figure {
 
 enum stack_choice {
     STACKS_OF_BOTH_KINDS,
-    STACKS_PYTHON_FIRST,
+    STACKS_PYTHON_FIRST, /* native ones only where py-spy cannot cover every process */
     STACKS_NATIVE_ONLY
 };
 
@@ -49,7 +49,7 @@ struct source_context {
     struct recorder *recorder;
     struct activity_sink activity;
     struct source_options options;
-    int64_t sample_period_ns;
+    int64_t sample_period_ns; /* an adaptive rate changes it between ticks */
     /* The file that is about to be launched. A source may change this program's environment in
      * `open`, and the launched program inherits it. NULL when attaching. */
     const char *program;
@@ -142,6 +142,10 @@ const struct source *const *sources_of_this_os(size_t *count);
 /* Paces readings that are taken less often than samples. */
 struct lane {
     int64_t period_ns, due_ns;
+    /* What the period was made from, so that it follows a change of rate. */
+    const struct source_context *context;
+    int64_t wanted_ns, sample_period_ns;
+    bool was_repaced; /* since the reading before the one that is due */
 };
 
 /* A lane of about `wanted_ns`: a whole number of sample periods, and at least one. */

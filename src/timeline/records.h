@@ -270,7 +270,8 @@ enum note_kind {
     /* A standing target's root process ended, and the recording goes on. `text` is the target's
      * label, and `value` the exit code, 128 plus a signal's number, or UNKNOWN. */
     NOTE_ROOT_ENDED,
-    NOTE_SNAPSHOT, /* this file was saved from a ring because of what `text` says */
+    NOTE_SNAPSHOT,    /* this file was saved from a ring because of what `text` says */
+    NOTE_RATE_CHANGE, /* it takes `value` samples a second from now on; `text` says why */
 };
 
 struct note {

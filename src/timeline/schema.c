@@ -41,7 +41,7 @@ const char *span_call_name(int64_t call)
 const char *note_kind_name(int64_t kind)
 {
     NAME_AMONG(kind, "dropped", "target_exit", "target_signal", "target_running", "target_gone",
-               "profile_incomplete", "profile_repaired", "root_ended", "snapshot");
+               "profile_incomplete", "profile_repaired", "root_ended", "snapshot", "rate_change");
 }
 
 const char *mark_kind_name(int64_t kind)

@@ -40,3 +40,24 @@ struct device_reading device_reading_unknown(void)
                                    .energy_range_uj = UNKNOWN,
                                    .throttle_reasons = UNKNOWN};
 }
+
+void device_reading_leave_out(struct device_reading *reading, unsigned figures)
+{
+    if (figures & DEVICE_FIGURE_UTILIZATION) {
+        reading->whole.engine_count = reading->own.engine_count = 0;
+        reading->memory_utilization = UNKNOWN;
+    }
+    if (figures & DEVICE_FIGURE_MEMORY) {
+        reading->whole.memory_used_bytes = reading->whole.shared_memory_used_bytes = UNKNOWN;
+        reading->own.memory_used_bytes = reading->own.shared_memory_used_bytes = UNKNOWN;
+        reading->memory_total_bytes = UNKNOWN;
+    }
+    if (figures & DEVICE_FIGURE_TEMPERATURE)
+        reading->temperature_mk = UNKNOWN;
+    if (figures & DEVICE_FIGURE_POWER)
+        reading->power_uw = reading->energy_uj = UNKNOWN;
+    if (figures & DEVICE_FIGURE_CLOCKS) {
+        reading->clock_count = 0;
+        reading->throttle_reasons = UNKNOWN;
+    }
+}

@@ -89,6 +89,9 @@ enum device_figure {
     DEVICE_FIGURES_ALL = (1 << 5) - 1,
 };
 
+/* For the backends whose driver gives several figures in one call. */
+void device_reading_leave_out(struct device_reading *reading, unsigned figures);
+
 struct device_request {
     unsigned left_out; /* of enum device_figure: these need not be read, and are not kept */
     int64_t now_ns;

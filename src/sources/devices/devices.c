@@ -46,8 +46,10 @@ void *devices_open(struct source_context *context, const struct device_backend *
         devices->context = context;
         devices->pool = device_pool_create(backends, count, context->options.gpu, context->recorder,
                                            NS_PER_S / hz);
-        if (devices->pool)
+        if (devices->pool) {
+            devices->pool->left_out = context->options.device_left_out;
             return devices;
+        }
     }
     free(devices);
     error_no_memory(error);

@@ -257,8 +257,10 @@ static void read_device(struct device_worker *worker, void *state, size_t index,
         return;
     struct device_reading reading = device_reading_unknown();
     worker->called_ns = request.now_ns = os_clock_ns();
+    request.left_out = device_is_accelerator(&device->identity) ? pool->left_out : 0;
     os_mutex_unlock(pool->mutex);
     enum device_state result = worker->backend->read(state, index, &request, &reading);
+    device_reading_leave_out(&reading, request.left_out);
     os_mutex_lock(pool->mutex);
     /* Taken under the mutex, so that two backends' times for one device are in order. */
     int64_t time_ns = os_clock_ns();

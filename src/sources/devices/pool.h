@@ -47,6 +47,7 @@ struct device_worker {
 /* It lives until its creator and every thread have let go, since a thread may never come back.
  * All that changes is under the mutex, which is never held during a call to a backend. */
 struct device_pool {
+    unsigned left_out; /* of accelerators' figures; set before it starts */
     struct os_mutex *mutex;
     struct os_event *progress;
     size_t holders;

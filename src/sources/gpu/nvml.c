@@ -244,11 +244,16 @@ static int64_t throttle_reasons(uint64_t reasons)
     return known | (reasons ? THROTTLE_OTHER : 0);
 }
 
-static void read_sensors(struct nv_device *device, struct device_reading *reading)
+static void read_temperature(struct nv_device *device, struct device_reading *reading)
 {
     uint32_t value = 0;
     if (NV_ASK(device, NV_GET_TEMPERATURE, (void *, int, uint32_t *), NV_TEMPERATURE_GPU, &value))
         reading->temperature_mk = (int64_t)value * 1000 + ZERO_CELSIUS_MK;
+}
+
+static void read_clocks(struct nv_device *device, struct device_reading *reading)
+{
+    uint32_t value = 0;
     if (NV_ASK(device, NV_GET_GRAPHICS_CLOCK, (void *, int, uint32_t *), NV_CLOCK_GRAPHICS, &value))
         device_add_clock(reading, "core", (int64_t)value * 1000000);
     if (NV_ASK(device, NV_GET_MEMORY_CLOCK, (void *, int, uint32_t *), NV_CLOCK_MEMORY, &value))
@@ -263,12 +268,20 @@ static enum device_state nvml_read(void *state, size_t index, const struct devic
                                    struct device_reading *reading)
 {
     struct nv_device *device = &((struct nvml *)state)->devices[index];
-    int64_t percent = read_utilization(device, reading);
-    read_memory(device, reading);
-    read_power(device, reading);
-    read_sensors(device, reading);
-    nv_read_share(device, request, percent, reading);
-    if (device->is_mig && percent == UNKNOWN) {
+    unsigned wanted = ~request->left_out;
+    int64_t percent =
+        wanted & DEVICE_FIGURE_UTILIZATION ? read_utilization(device, reading) : UNKNOWN;
+    if (wanted & DEVICE_FIGURE_MEMORY)
+        read_memory(device, reading);
+    if (wanted & DEVICE_FIGURE_POWER)
+        read_power(device, reading);
+    if (wanted & DEVICE_FIGURE_TEMPERATURE)
+        read_temperature(device, reading);
+    if (wanted & DEVICE_FIGURE_CLOCKS)
+        read_clocks(device, reading);
+    if (wanted & (DEVICE_FIGURE_UTILIZATION | DEVICE_FIGURE_MEMORY))
+        nv_read_share(device, request, percent, reading);
+    if (device->is_mig && (wanted & DEVICE_FIGURE_UTILIZATION) && percent == UNKNOWN) {
         reading->lack = "the driver gives no utilisation while the GPU is split by MIG";
         reading->lack_fix = NULL;
     }

@@ -12,13 +12,19 @@ static const struct {
     enum metric metric;
     enum reading_parts part;
     bool is_counter;
+    enum process_figure figure;
 } sampled[] = {
-    {METRIC_RSS, READ_SIZES, false},           {METRIC_VMS, READ_SIZES, false},
-    {METRIC_IO_READ, READ_DETAILS, true},      {METRIC_IO_WRITE, READ_DETAILS, true},
-    {METRIC_DISK_READ, READ_DETAILS, true},    {METRIC_DISK_WRITE, READ_DETAILS, true},
-    {METRIC_THREADS, READ_DETAILS, false},     {METRIC_PAGE_FAULTS, READ_DETAILS, true},
-    {METRIC_MAJOR_FAULTS, READ_DETAILS, true}, {METRIC_HANDLES, READ_DETAILS, false},
-    {METRIC_PRIVATE_BYTES, READ_SIZES, false},
+    {METRIC_RSS, READ_SIZES, false, PROCESS_FIGURE_MEMORY},
+    {METRIC_VMS, READ_SIZES, false, PROCESS_FIGURE_MEMORY},
+    {METRIC_IO_READ, READ_DETAILS, true, PROCESS_FIGURE_IO},
+    {METRIC_IO_WRITE, READ_DETAILS, true, PROCESS_FIGURE_IO},
+    {METRIC_DISK_READ, READ_DETAILS, true, PROCESS_FIGURE_IO},
+    {METRIC_DISK_WRITE, READ_DETAILS, true, PROCESS_FIGURE_IO},
+    {METRIC_THREADS, READ_DETAILS, false, PROCESS_FIGURE_THREADS},
+    {METRIC_PAGE_FAULTS, READ_DETAILS, true, PROCESS_FIGURE_MEMORY},
+    {METRIC_MAJOR_FAULTS, READ_DETAILS, true, PROCESS_FIGURE_MEMORY},
+    {METRIC_HANDLES, READ_DETAILS, false, PROCESS_FIGURE_HANDLES},
+    {METRIC_PRIVATE_BYTES, READ_SIZES, false, PROCESS_FIGURE_MEMORY},
 };
 
 struct watched {
@@ -55,6 +61,24 @@ static void emit_end(const struct processes *all, int32_t pid, enum process_life
                                  .lingers = life == PROCESS_ZOMBIE});
 }
 
+static void tell_left_out(const struct source_context *context)
+{
+    static const struct {
+        enum process_figure figure;
+        const char *what, *fix;
+    } figures[] = {
+        {PROCESS_FIGURE_CPU, "process CPU time", "add cpu to process.metrics"},
+        {PROCESS_FIGURE_MEMORY, "process memory", "add memory to process.metrics"},
+        {PROCESS_FIGURE_IO, "process I/O", "add io_counters to process.metrics"},
+        {PROCESS_FIGURE_THREADS, "thread count", "add threads to process.metrics"},
+        {PROCESS_FIGURE_HANDLES, "handles", "add handles to process.metrics"},
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (context->options.process_left_out & figures[i].figure)
+            recorder_unavailable(context->recorder, figures[i].what,
+                                 "the configuration leaves it out", figures[i].fix);
+}
+
 static void *open_processes(struct source_context *context, struct error *error)
 {
     struct processes *all = calloc(1, sizeof *all);
@@ -69,6 +93,7 @@ static void *open_processes(struct source_context *context, struct error *error)
     for (size_t i = 0; i < METRIC_COUNT; i++)
         all->departed[i] = all->highest[i] = UNKNOWN;
     context->cpu_step_ns = process_reader_cpu_step_ns();
+    tell_left_out(context);
     return all;
 }
 
@@ -102,9 +127,10 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
         process->reading.values[i] = UNKNOWN;
 }
 
-static bool includes(enum reading_parts parts, enum reading_parts part)
+static bool is_due(const struct processes *all, enum reading_parts parts, size_t index)
 {
-    return (parts & part) == part;
+    return (parts & sampled[index].part) == sampled[index].part &&
+           !(all->context->options.process_left_out & sampled[index].figure);
 }
 
 static int64_t resolution_of(const struct processes *all, enum reading_parts part)
@@ -117,7 +143,7 @@ static void record(const struct processes *all, struct watched *process, enum re
 {
     const struct process_reading *reading = &process->reading;
     for (size_t i = 0; i < COUNT_OF(sampled); i++)
-        if (includes(parts, sampled[i].part))
+        if (is_due(all, parts, i))
             track_set_put(&process->tracks, sampled[i].metric, resolution_of(all, sampled[i].part),
                           now_ns, reading->values[sampled[i].metric]);
     if (!process->was_read)
@@ -206,7 +232,7 @@ static void record_target(struct processes *all, enum reading_parts parts, int64
 {
     for (size_t i = 0; i < COUNT_OF(sampled); i++) {
         enum metric metric = sampled[i].metric;
-        if (includes(parts, sampled[i].part))
+        if (is_due(all, parts, i))
             track_set_put(&all->target, metric, resolution_of(all, sampled[i].part), now_ns,
                           sampled[i].is_counter ? target_counter(all, metric)
                                                 : target_gauge(all, metric));
@@ -248,7 +274,8 @@ static void sample(void *state, const struct tick *tick)
     if (lane_is_due(&all->details_lane, tick))
         parts |= READ_DETAILS;
     /* Context switches give CPU time for nothing; the OS's counter then only backs them up. */
-    if (!all->context->has_switches || lane_is_due(&all->cpu_lane, tick))
+    if (!(all->context->options.process_left_out & PROCESS_FIGURE_CPU) &&
+        (!all->context->has_switches || lane_is_due(&all->cpu_lane, tick)))
         parts |= READ_CPU;
 
     for (size_t i = 0; i < all->list.count; i++)

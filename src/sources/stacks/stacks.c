@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/thread.h"
 #include "sources/stacks/backend.h"
+#include "sources/stacks/py_spy_process.h"
 
 #define MAX_RUNNING 4
 
@@ -36,7 +37,7 @@ struct stacks_sampler {
     /* The thread's own. A request reads the last two once it is answered. */
     struct running running[MAX_RUNNING];
     size_t running_count;
-    bool has_native;
+    bool is_served; /* by a native backend, or by py-spy where that alone was asked for */
     struct stack_refusal refusal;
 };
 
@@ -47,24 +48,35 @@ static void stop_backends(struct stacks_sampler *sampler)
     sampler->running_count = 0;
 }
 
-static void start_backends(struct stacks_sampler *sampler, int hz)
+static bool py_spy_covers(const struct pids *pids)
 {
-    sampler->has_native = false;
+    char path[OS_PATH_BYTES];
+    for (size_t i = 0; i < pids->count; i++)
+        if (!py_spy_suits(pids->items[i]))
+            return false;
+    return pids->count && py_spy_find(path);
+}
+
+static void start_backends(struct stacks_sampler *sampler, int hz, const struct pids *pids)
+{
+    enum stack_choice choice = sampler->context->options.stack_choice;
+    sampler->is_served = choice == STACKS_PYTHON_FIRST && py_spy_covers(pids);
     sampler->refusal = (struct stack_refusal){.why = {"this system has no way to sample them"}};
     for (const struct stack_backend *const *at = stack_backends_of_this_os; *at; at++) {
         bool is_native = (*at)->kind == FRAME_NATIVE;
-        if ((is_native && sampler->has_native) || sampler->running_count == MAX_RUNNING)
+        if ((is_native ? sampler->is_served : choice == STACKS_NATIVE_ONLY) ||
+            sampler->running_count == MAX_RUNNING)
             continue;
         struct stack_refusal refusal = {0};
         void *state = (*at)->start(sampler->context, hz, &refusal);
         if (state)
             sampler->running[sampler->running_count++] = (struct running){*at, state};
         if (is_native) {
-            sampler->has_native = state != NULL;
+            sampler->is_served = state != NULL;
             sampler->refusal = refusal;
         }
     }
-    if (!sampler->has_native)
+    if (!sampler->is_served)
         recorder_unavailable(sampler->context->recorder, STACKS_WHAT, sampler->refusal.why.text,
                              sampler->refusal.fix);
 }
@@ -121,7 +133,7 @@ static void run_backends(void *argument)
         os_mutex_unlock(sampler->mutex);
 
         if (starts)
-            start_backends(sampler, hz);
+            start_backends(sampler, hz, &changes);
         for (size_t i = 0; i < sampler->running_count; i++)
             announce(&sampler->running[i], &changes);
         free(changes.items);
@@ -151,7 +163,7 @@ static bool ask(struct stacks_sampler *sampler, int hz, int64_t until_ns, struct
     os_event_signal(sampler->wake);
     os_event_wait(sampler->answered, OS_FOREVER);
     const char *fix = sampler->refusal.fix;
-    return sampler->has_native ||
+    return sampler->is_served ||
            error_set(error, "cannot sample native stacks: %s%s%s", sampler->refusal.why.text,
                      fix ? "; " : "", fix ? fix : "");
 }

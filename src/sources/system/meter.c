@@ -4,13 +4,16 @@ void meter_add(const struct reading *reading, uint32_t *track, enum metric metri
 {
     if (!reading->recorder || value == UNKNOWN)
         return;
-    if (!*track) {
+    if (!*track || reading->restates) {
         struct track_definition definition = metric_track(metric, reading->scope);
         definition.instance = reading->instance;
         definition.resolution_ns = reading->resolution_ns;
         definition.step_ns = reading->step_ns;
         definition.source = reading->source;
-        *track = recorder_track(reading->recorder, &definition);
+        uint32_t id = recorder_define(
+            reading->recorder,
+            &(struct definition){.kind = DEFINITION_TRACK, .id = *track, .track = definition});
+        *track = *track ? *track : id;
     }
     recorder_sample(reading->recorder, *track, reading->time_ns, value);
 }

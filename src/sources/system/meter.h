@@ -10,6 +10,7 @@ struct reading {
     enum track_scope scope;
     const char *source, *instance;
     int64_t time_ns, resolution_ns, step_ns;
+    bool restates; /* the resolution has changed, so tracks are defined again */
 };
 
 /* `*track` is 0 at first. UNKNOWN adds nothing. */

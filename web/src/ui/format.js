@@ -63,6 +63,7 @@ export const FORMATS = {
   W: formatWatts,
   "°C": known((value) => `${value.toFixed(0)} °C`),
   ms: formatMs,
+  Hz: known((value) => `${value.toFixed(0)} Hz`),
 };
 
 /**

@@ -26,6 +26,7 @@ struct footprint {
     struct os_mutex *lock; /* guards `processes`, and is never held during a read */
     ARRAY(struct track_set) processes;
     struct track_set target;
+    unsigned left_out;
     int64_t started_ns, pss_period_ns, pss_due_ns;
 };
 
@@ -108,8 +109,9 @@ static int64_t background(void *state, int64_t now_ns)
         footprint->started_ns = now_ns;
         return now_ns + FIRST_READING_NS;
     }
-    read_all(footprint, METRIC_HANDLES, count_descriptors, PERIOD_NS, now_ns);
-    if (now_ns >= footprint->pss_due_ns) {
+    if (!(footprint->left_out & PROCESS_FIGURE_HANDLES))
+        read_all(footprint, METRIC_HANDLES, count_descriptors, PERIOD_NS, now_ns);
+    if (!(footprint->left_out & PROCESS_FIGURE_MEMORY) && now_ns >= footprint->pss_due_ns) {
         int64_t began_ns = thread_cpu_ns();
         read_all(footprint, METRIC_PSS, read_pss, footprint->pss_period_ns, now_ns);
         int64_t fair_ns = min_i64((thread_cpu_ns() - began_ns) * PSS_DUTY, SLOWEST_PSS_PERIOD_NS);
@@ -135,6 +137,7 @@ static void *open_footprint(struct source_context *context, struct error *error)
         return NULL;
     }
     footprint->recorder = context->recorder;
+    footprint->left_out = context->options.process_left_out;
     footprint->target = tracks_of(footprint, 0);
     footprint->pss_period_ns = PERIOD_NS;
     return footprint;

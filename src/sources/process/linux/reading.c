@@ -30,7 +30,7 @@ struct process_reader {
     int statm, stat, io;
     int32_t pid;
     clockid_t cpu_clock;
-    bool has_cpu_clock, is_zombie;
+    bool has_cpu_clock, wants_io, is_zombie;
     int64_t page_bytes, tick_ns;
 };
 
@@ -78,7 +78,9 @@ struct process_reader *process_reader_open(const struct source_context *context,
         process_reader_close(reader);
         return NULL;
     }
-    reader->io = kernel_file_open("/proc/%d/io", pid);
+    reader->wants_io = !(context->options.process_left_out & PROCESS_FIGURE_IO);
+    if (reader->wants_io)
+        reader->io = kernel_file_open("/proc/%d/io", pid);
     reader->has_cpu_clock = clock_getcpuclockid(pid, &reader->cpu_clock) == 0;
     return reader;
 }
@@ -172,7 +174,7 @@ enum process_life process_reader_read(struct process_reader *reader, enum readin
         parts = READ_ALL;
     if ((parts & READ_DETAILS) && !read_details(reader, reading))
         return PROCESS_GONE;
-    if (parts & READ_DETAILS)
+    if ((parts & READ_DETAILS) && reader->wants_io)
         read_io(reader, reading);
     if (parts & READ_CPU)
         read_cpu(reader, reading);

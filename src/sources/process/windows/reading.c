@@ -20,6 +20,7 @@ const char process_reader_name[] = "process counters";
 struct process_reader {
     struct process_tree *tree;
     struct member *member;
+    unsigned left_out;
     int64_t page_faults;
     bool gave_last;
 };
@@ -30,7 +31,8 @@ struct process_reader *process_reader_open(const struct source_context *context,
     struct member *member = tree ? map_get(&tree->members, (uint64_t)pid) : NULL;
     struct process_reader *reader = member ? malloc(sizeof *reader) : NULL;
     if (reader)
-        *reader = (struct process_reader){.tree = tree, .member = member};
+        *reader = (struct process_reader){
+            .tree = tree, .member = member, .left_out = context->options.process_left_out};
     else if (member)
         tree_release(tree, member);
     return reader;
@@ -58,12 +60,14 @@ static void read_details(const struct process_reader *reader, struct process_rea
     const bool *can = reader->tree->can;
     int64_t *values = reading->values;
     IO_COUNTERS io;
-    if (can[CAN_IO] && GetProcessIoCounters(member->handle, &io)) {
+    if (can[CAN_IO] && !(reader->left_out & PROCESS_FIGURE_IO) &&
+        GetProcessIoCounters(member->handle, &io)) {
         values[METRIC_IO_READ] = (int64_t)io.ReadTransferCount;
         values[METRIC_IO_WRITE] = (int64_t)io.WriteTransferCount;
     }
+    bool wants_handles = can[CAN_HANDLES] && !(reader->left_out & PROCESS_FIGURE_HANDLES);
     values[METRIC_HANDLES] =
-        can[CAN_HANDLES] && !member->has_ended ? native_handle_count(member->handle) : UNKNOWN;
+        wants_handles && !member->has_ended ? native_handle_count(member->handle) : UNKNOWN;
     values[METRIC_THREADS] =
         member->threads.alive && !member->has_ended ? member->threads.alive : UNKNOWN;
     reading->parent_pid = member->parent_pid;
@@ -76,7 +80,8 @@ enum process_life process_reader_read(struct process_reader *reader, enum readin
     const struct member *member = reader->member;
     if (reader->gave_last)
         return PROCESS_GONE;
-    read_memory(reader, reading->values);
+    if (!(reader->left_out & PROCESS_FIGURE_MEMORY))
+        read_memory(reader, reading->values);
     if ((parts & READ_DETAILS) || member->has_ended)
         read_details(reader, reading);
     reading->values[METRIC_CPU_TIME] = member->cpu_ns;

@@ -63,6 +63,7 @@ static struct reading reading_of(const struct cgroup *cgroup, const struct watch
         .source = watched->hierarchy.place.version == 1 ? "cgroup v1" : "cgroup v2",
         .time_ns = now_ns,
         .resolution_ns = cgroup->lane.period_ns,
+        .restates = cgroup->lane.was_repaced,
     };
 }
 

@@ -149,7 +149,8 @@ static const char *read_part(struct system *system, size_t index, int64_t now_ns
                               .scope = SCOPE_SYSTEM,
                               .source = part->path,
                               .time_ns = now_ns,
-                              .resolution_ns = system->parts[index].lane.period_ns};
+                              .resolution_ns = system->parts[index].lane.period_ns,
+                              .restates = system->parts[index].lane.was_repaced};
     if (part->read(system, text, &reading, system->parts[index].tracks))
         return NULL;
     error_set(error, "%s %s", part->path, part->lack);

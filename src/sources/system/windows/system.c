@@ -124,6 +124,7 @@ static bool read_part(struct system *system, size_t part, int64_t now_ns, struct
         .source = parts[part].source,
         .time_ns = now_ns,
         .resolution_ns = part < PART_DISK ? system->lane.period_ns : DEVICE_PERIOD_NS,
+        .restates = part < PART_DISK && system->lane.was_repaced,
     };
     return parts[part].read(system, &reading, system->tracks[part], error);
 }

@@ -23,6 +23,7 @@ const NOTE_KINDS = [
   "profile_repaired",
   "root_ended",
   "snapshot",
+  "rate_change",
 ];
 const MARK_KINDS = ["chat_response"];
 

@@ -1,11 +1,14 @@
 // Where and how the recording was made, and what it could not measure.
 
 import { h, refill, setText } from "../dom.js";
-import { formatCounted } from "../format.js";
+import { formatCounted, formatMoment } from "../format.js";
+import { rateChanges } from "../timeline/sampling_rate.js";
 import { reason, section } from "../widgets.js";
 
 /** @import { Store } from "../../data/index.js" */
 /** @import { App } from "../app.js" */
+
+const CHANGES_SHOWN = 10;
 
 /** @param {Store} store */
 function howItEnded({ notes }) {
@@ -42,6 +45,9 @@ export function createRecordingPanel(app) {
       unavailable.length > 0 && `${formatCounted(unavailable.length, "thing")} not measured`;
     setText(gist, [rate, lacks].filter(Boolean).join(" · "));
     const machine = `${about.os} ${about.os_release}, ${about.architecture}`;
+    const changes = rateChanges(store)
+      .slice(-CHANGES_SHOWN)
+      .map(({ time, value, text }) => [formatMoment(time), `To ${value} Hz, ${text}`]);
     refill(
       body,
       list([
@@ -62,6 +68,7 @@ export function createRecordingPanel(app) {
         ["Thread times", about.thread_source],
         ["Recorded by", `inferspy ${about.version}`],
       ]),
+      changes.length > 0 && section("Changes of sampling rate", list(changes)),
       lacks &&
         section(
           "Not measured",

@@ -5,6 +5,7 @@ import { formatCount, providerNames } from "../format.js";
 import { LaneTrack } from "./lane_track.js";
 import { OperatorTrack } from "./operator_track.js";
 import { PlotTrack } from "./plot_track.js";
+import { samplingRatePlot } from "./sampling_rate.js";
 import { HeadingTrack, MissingTrack } from "./text_tracks.js";
 
 /** @import { Mark, Resource, Series, Session, Span } from "../../data/index.js" */
@@ -96,6 +97,7 @@ export class TrackList {
       ...this.#sessions(),
       ...this.#responses(),
       ...this.#latency(),
+      ...this.#samplingRate(),
       ...wanted.filter(isGroup).flatMap((resource) => this.#group(resource)),
     ];
   }
@@ -232,6 +234,11 @@ export class TrackList {
         picked: picked && !("session" in picked) ? picked : null,
       }),
     ];
+  }
+
+  #samplingRate() {
+    const spec = samplingRatePlot(this.#app.store);
+    return spec ? [entry(PlotTrack, "sampling rate", spec)] : [];
   }
 
   #latency() {
