@@ -6,6 +6,8 @@ monitoring:
     sampling_rate_hz: 50
   targets:
     - all_ort: true
+  # For services that carry the hook: `serve --print-env` gives their variables.
+  hook_socket: /run/inferspy/hook.sock
   server:
     listen: 127.0.0.1:7477
   snapshots:
