@@ -13,12 +13,13 @@
 #include "base/common.h"
 
 /* Hook and collector come from one build, so any change of layout just takes a new number. */
-#define CHANNEL_VERSION 3
+#define CHANNEL_VERSION 4
 
 #define CHANNEL_RINGS 128
 #define CHANNEL_RING_BYTES (256 * 1024)
 #define CHANNEL_RECORD_MAX 8192
 #define CHANNEL_CACHE_LINE 64
+#define CHANNEL_ABANDONED (-1)
 
 /* How many of the rings each sort of record may use. The rest is headroom for the next sort. */
 enum channel_reach {
@@ -47,6 +48,8 @@ struct channel {
     _Atomic uint32_t skip_thread_cpu; /* the collector has a better source of CPU time */
     _Atomic uint32_t rings_used;      /* those from here on were never written */
     _Atomic uint32_t filling;         /* a ring was full; the collector clears it */
+    /* When a standing collector last read it: 0 before that, and CHANNEL_ABANDONED at its end. */
+    _Atomic int64_t heard_ns;
     _Alignas(CHANNEL_CACHE_LINE) _Atomic uint64_t lost[LOSS_KINDS];
     struct channel_ring rings[CHANNEL_RINGS];
     _Alignas(4096) uint8_t bytes[CHANNEL_RINGS][CHANNEL_RING_BYTES];

@@ -35,6 +35,13 @@ void platform_unlock(void);
 struct channel *platform_channel_open(void);
 void platform_channel_close(struct channel *channel);
 
+/* True if the collector is a standing one, which may start later, end, and start again. */
+bool platform_collector_is_standing(void);
+/* Only for such a one. False if the one that took the latest channel is known to be there still. */
+bool platform_collector_may_be_gone(void);
+/* The same. Lets go of a channel's memory, though other threads may still be writing to it. */
+void platform_channel_retire(struct channel *channel);
+
 /* Overwrites one aligned word of a loaded library, even if it is read-only. */
 bool platform_patch(void *address, uintptr_t value);
 /* True if the address can be read, and lies in a loaded library. */

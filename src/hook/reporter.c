@@ -5,6 +5,11 @@
 #include "hook/platform.h"
 
 #define RETRY_NS NS_PER_S
+/* A standing collector counts only what happens once it is found, and a try takes microseconds. */
+#define STANDING_RETRY_NS (100 * NS_PER_MS)
+/* It reads each channel ten times a second. */
+#define SILENCE_NS NS_PER_S
+#define LONGEST_SILENCE_NS (60 * NS_PER_S)
 #define KEYS_TAKEN_AT_ONCE 1024
 
 static struct channel *_Atomic current;
@@ -13,6 +18,9 @@ static _Atomic int64_t next_try_ns;
 static _Atomic uint64_t lost_without_channel[LOSS_KINDS];
 static _Atomic uint64_t keys_taken;
 static uint32_t generation = 1;
+static _Atomic uint32_t channel_number;
+static uint32_t channels_opened;
+static _Atomic int64_t next_check_ns, patience_ns = SILENCE_NS;
 
 static void open_channel(void)
 {
@@ -20,13 +28,16 @@ static void open_channel(void)
         platform_channel_close(parents_channel);
     parents_channel = NULL;
 
+    bool is_standing = platform_collector_is_standing();
     struct channel *channel = platform_channel_open();
     if (!channel) {
-        next_try_ns = platform_clock_ns() + RETRY_NS;
+        next_try_ns = platform_clock_ns() + (is_standing ? STANDING_RETRY_NS : RETRY_NS);
         return;
     }
     current = channel;
-    for (int loss = 0; loss < LOSS_KINDS; loss++)
+    channel_number = ++channels_opened;
+    /* What happened before a standing collector was there is no gap in its recording. */
+    for (int loss = 0; loss < LOSS_KINDS && !is_standing; loss++)
         channel->lost[loss] += atomic_exchange(&lost_without_channel[loss], 0);
 }
 
@@ -40,6 +51,47 @@ struct channel *reporter_channel(void)
         open_channel();
     platform_unlock();
     return current;
+}
+
+/* How long the collector has not read it. */
+static int64_t silence_of(const struct channel *channel, int64_t now_ns)
+{
+    int64_t heard_ns = atomic_load_explicit(&channel->heard_ns, memory_order_relaxed);
+    return heard_ns == CHANNEL_ABANDONED ? INT64_MAX
+                                         : now_ns - max_i64(heard_ns, channel->created_ns);
+}
+
+static void check_collector(struct channel *channel, int64_t now_ns)
+{
+    if (silence_of(channel, now_ns) <= LONGEST_SILENCE_NS && !platform_collector_may_be_gone()) {
+        next_check_ns = now_ns + SILENCE_NS;
+        return;
+    }
+    /* A collector that is only stopped must not be sent one channel after another. */
+    patience_ns = channel->heard_ns ? SILENCE_NS : min_i64(2 * patience_ns, LONGEST_SILENCE_NS);
+    channel_number = 0;
+    current = NULL;
+    platform_channel_retire(channel);
+}
+
+void reporter_keep_in_touch(void)
+{
+    struct channel *channel = current;
+    if (!channel || !platform_collector_is_standing())
+        return;
+    int64_t now_ns = platform_clock_ns(), silence_ns = silence_of(channel, now_ns);
+    if (silence_ns <= SILENCE_NS || (!channel->heard_ns && silence_ns <= patience_ns) ||
+        (now_ns < next_check_ns && silence_ns != INT64_MAX))
+        return;
+    platform_lock();
+    if (current == channel)
+        check_collector(channel, now_ns);
+    platform_unlock();
+}
+
+uint32_t reporter_channel_number(void)
+{
+    return channel_number;
 }
 
 static int32_t own_tid(void)
@@ -101,6 +153,7 @@ void reporter_forked(void)
     for (int loss = 0; loss < LOSS_KINDS; loss++)
         lost_without_channel[loss] = 0;
     next_try_ns = 0;
+    channel_number = 0;
     generation++;
     platform_set_thread_word(WORD_TID, 0);
     platform_set_thread_word(WORD_RING, 0);

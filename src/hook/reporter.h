@@ -6,6 +6,12 @@
 /* NULL while the collector cannot be reached. */
 struct channel *reporter_channel(void);
 
+/* Lets go of a channel whose standing collector has ended, so that the next one gets a new one.
+ * Call it without the lock. */
+void reporter_keep_in_touch(void);
+/* Another number for each channel that this process has had; 0 while it has none. */
+uint32_t reporter_channel_number(void);
+
 /* Writes a record. If its tid is 0 it gets the calling thread's. */
 bool reporter_write(enum channel_reach reach, const struct channel_record *record);
 void reporter_count_loss(enum channel_loss loss);

@@ -15,6 +15,16 @@
 
 static struct object_table sessions;
 
+/* The threads of pools that no one session owns, for a collector that comes later. */
+static struct shared_thread {
+    uint64_t pool;
+    int32_t tid;
+    uint32_t generation;
+    _Atomic uint32_t stated_channel;
+    _Atomic bool is_filled;
+} shared_threads[POOL_THREADS_MAX];
+static _Atomic uint32_t shared_thread_count;
+
 static size_t length_up_to(const char *text, size_t limit)
 {
     size_t length = strlen(text);
@@ -113,6 +123,9 @@ static bool state_session(const struct traced_session *session, enum event_kind 
                           int64_t time_ns, const char *error)
 {
     bool inherited = session->born_generation != reporter_generation();
+    /* The channel may have been made only now, and nothing in it can be older. */
+    const struct channel *channel = reporter_channel();
+    time_ns = channel ? max_i64(time_ns, channel->created_ns) : time_ns;
     struct session_event fixed = {
         .event = {.kind = kind, .failed = error != NULL, .time_ns = time_ns, .key = session->key},
         .pool = inherited ? 0 : session->pool, /* threads do not survive a fork */
@@ -146,36 +159,72 @@ static int64_t time_in_channel(void)
 
 void session_begin(struct traced_session *session)
 {
+    reporter_keep_in_touch();
     session->creating = true;
     session->memory_was_read = memory_before_creation(session->key);
     state_session(session, EVENT_SESSION_BEGIN, time_in_channel(), NULL);
+    session->pool_channel = reporter_channel_number();
+}
+
+static void state_pool_thread(uint64_t pool, int32_t tid, int64_t time_ns)
+{
+    struct event event = {.kind = EVENT_POOL_THREAD, .tid = tid, .time_ns = time_ns, .key = pool};
+    write_session_event(&(struct channel_record){&event, sizeof event, NULL, 0});
+}
+
+/* For a channel that is younger than the pool. */
+static void restate_pool(struct traced_session *session, uint32_t number, int64_t time_ns)
+{
+    if (!session->pool || session->born_generation != reporter_generation())
+        return;
+    for (size_t i = 0; session->pool_channel != number && i < session->pool_tid_count; i++)
+        state_pool_thread(session->pool, session->pool_tids[i], time_ns);
+    session->pool_channel = number;
+    for (size_t i = 0; i < shared_thread_count && i < COUNT_OF(shared_threads); i++) {
+        struct shared_thread *thread = &shared_threads[i];
+        if (thread->is_filled && thread->pool == session->pool &&
+            thread->generation == reporter_generation() &&
+            atomic_exchange(&thread->stated_channel, number) != number)
+            state_pool_thread(thread->pool, thread->tid, time_ns);
+    }
 }
 
 void session_ready(struct traced_session *session, int64_t time_ns, const char *error)
 {
     session->creating = false;
+    const struct channel *channel = reporter_channel();
+    uint32_t number = reporter_channel_number();
+    if (channel && !error && platform_collector_is_standing())
+        restate_pool(session, number, max_i64(time_ns, channel->created_ns));
     if (state_session(session, EVENT_SESSION_READY, time_ns, error))
-        session->stated_generation = reporter_generation();
+        session->stated_channel = number;
     if (session->memory_was_read)
         memory_after(session->key);
     session->memory_was_read = false;
 }
 
-/* For a session that was inherited or adopted, or whose record found no room. */
+static bool was_stated(const struct traced_session *session)
+{
+    uint32_t number = reporter_channel_number();
+    return number && session->stated_channel == number;
+}
+
+/* For a session that was inherited or adopted, is older than the channel, or found no room. */
 static bool restate_session(struct traced_session *session)
 {
     if (!reporter_channel())
         return false;
     platform_lock();
-    if (session->stated_generation != reporter_generation())
+    /* The channel cannot go while the lock is held, and opening one would need the lock. */
+    if (reporter_channel_number() && !was_stated(session))
         session_ready(session, platform_clock_ns(), NULL);
     platform_unlock();
-    return session->stated_generation == reporter_generation();
+    return was_stated(session);
 }
 
 bool session_is_stated(struct traced_session *session)
 {
-    return session->stated_generation == reporter_generation() || restate_session(session);
+    return was_stated(session) || restate_session(session);
 }
 
 bool session_keep(struct traced_session *session, const void *object)
@@ -240,7 +289,7 @@ void session_released(struct traced_session *session, int64_t start_ns)
     profile_released(session);
     if (session->creating && session->born_generation == reporter_generation()) {
         session_ready(session, start_ns, "the session was released before it was initialised");
-    } else if (session->stated_generation == reporter_generation()) {
+    } else if (was_stated(session)) {
         struct release_event fixed = {
             .event = {.kind = EVENT_SESSION_RELEASE, .time_ns = start_ns, .key = session->key},
             .until_ns = platform_clock_ns(),
@@ -276,11 +325,19 @@ void pool_thread_started(int32_t tid)
     struct traced_session *pool_owner = (void *)(uintptr_t)platform_thread_word(WORD_POOL_OWNER);
     if (pool_owner && pool_owner->pool_tid_count < POOL_THREADS_MAX)
         pool_owner->pool_tids[pool_owner->pool_tid_count++] = tid;
-    struct event event = {.kind = EVENT_POOL_THREAD,
-                          .tid = tid,
-                          .time_ns = time_in_channel(),
-                          .key = platform_thread_word(WORD_POOL)};
-    write_session_event(&(struct channel_record){&event, sizeof event, NULL, 0});
+    uint64_t pool = platform_thread_word(WORD_POOL);
+    state_pool_thread(pool, tid, time_in_channel());
+    if (pool_owner || shared_thread_count >= COUNT_OF(shared_threads))
+        return;
+    uint32_t index = shared_thread_count++;
+    if (index >= COUNT_OF(shared_threads))
+        return;
+    struct shared_thread *thread = &shared_threads[index];
+    thread->pool = pool;
+    thread->tid = tid;
+    thread->generation = reporter_generation();
+    thread->stated_channel = reporter_channel_number();
+    thread->is_filled = true;
 }
 
 static int64_t thread_cpu_if_wanted(enum event_call call)
@@ -295,6 +352,7 @@ static int64_t thread_cpu_if_wanted(enum event_call call)
 uint64_t run_begin(struct traced_session *session, enum event_call call,
                    const struct shapes *shapes)
 {
+    reporter_keep_in_touch();
     if (session && session_is_stated(session)) {
         struct run_event fixed = {
             .event = {.kind = EVENT_RUN_BEGIN, .call = call, .key = reporter_new_key()},

@@ -31,7 +31,9 @@ struct traced_session {
     int32_t pool_tids[POOL_THREADS_MAX]; /* of a pool of its own */
     size_t pool_tid_count;
     uint32_t born_generation;
-    _Atomic uint32_t stated_generation; /* the last in which the collector was told of it */
+    /* The numbers of the last channels that were told of it, and of its pool's threads. */
+    _Atomic uint32_t stated_channel;
+    uint32_t pool_channel;
 
     struct memory_history memory;
     struct profile profile;

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "monitor/join.h"
+#include "monitor/roster.h"
 #include "monitor/schedule.h"
 #include "monitor/source_set.h"
 #include "os/clock.h"
@@ -32,6 +33,7 @@ struct monitor {
     struct source_context context;
     struct source_set *sources;
     struct join *join;
+    struct roster *roster; /* for a lasting recording */
     struct spool *spool;
     struct os_thread *sampler;
     struct os_event *wake; /* first to start, then to stop */
@@ -68,13 +70,21 @@ static void note_change(struct monitor *monitor, const struct activity *activity
 static void take_activity(void *context, const struct activity *activity)
 {
     struct monitor *monitor = context;
+    struct activity labelled;
     if (activity->kind == ACTIVITY_PROCESS_START) {
         const void *life = map_get(&monitor->known, (uint64_t)activity->pid);
         if (life == &has_ended)
             return;
+        if (monitor->roster) {
+            labelled = *activity;
+            roster_enter(monitor->roster, &labelled);
+            activity = &labelled;
+        }
         if (!life)
             note_change(monitor, activity);
     } else if (activity->kind == ACTIVITY_PROCESS_END) {
+        if (monitor->roster)
+            roster_leave(monitor->roster, activity);
         note_change(monitor, activity);
     }
     join_add(monitor->join, activity);
@@ -128,6 +138,9 @@ static void flush(struct monitor *monitor, int64_t now_ns, bool last)
 static void give_tick(struct monitor *monitor, const struct tick *tick)
 {
     source_set_sample(monitor->sources, tick);
+    /* After the sources, which know a member's children from their birth. */
+    if (monitor->roster && tick->drain && !tick->last)
+        roster_adopt(monitor->roster, os_clock_ns());
     announce_changes(monitor);
     if (tick->sample)
         join_add(monitor->join,
@@ -249,7 +262,7 @@ static uint32_t define_recording(const struct monitor *monitor, uint32_t id, int
 static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
                   struct error *error)
 {
-    monitor->target_pid = pids[0];
+    monitor->target_pid = count ? pids[0] : UNKNOWN;
     monitor->context.start_ns = start_ns;
     monitor->join = join_create(&monitor->context, start_ns);
     monitor->spool = spool_start(monitor->options.output, monitor->options.output_context);
@@ -273,6 +286,8 @@ static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, in
                                                   .pid = pids[i],
                                                   .time_ns = start_ns,
                                                   .start.was_running = !monitor->options.program});
+    if (monitor->roster)
+        roster_adopt(monitor->roster, start_ns);
     announce_changes(monitor);
     define_recording(monitor, recording, start_ns);
     /* Arming probes is dear, and no part of what a sample costs. */
@@ -289,6 +304,20 @@ bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, 
                     struct error *error)
 {
     return begin(monitor, pids, count, start_ns, error);
+}
+
+bool monitor_stand(struct monitor *monitor, const struct target_rules *rules, struct error *error)
+{
+    if (*monitor->context.hook_socket_failure.text)
+        return error_set(error, "%s", monitor->context.hook_socket_failure.text);
+    monitor->roster = roster_create(rules, &monitor->context);
+    return monitor->roster ? begin(monitor, NULL, 0, os_clock_ns(), error)
+                           : error_set(error, "cannot look for targets: out of memory or threads");
+}
+
+void monitor_adopt(struct monitor *monitor, int32_t pid)
+{
+    roster_ask(monitor->roster, pid);
 }
 
 void monitor_start(struct monitor *monitor)
@@ -357,6 +386,7 @@ void monitor_destroy(struct monitor *monitor)
         return;
     stop_sampler(monitor);
     source_set_close(monitor->sources);
+    roster_destroy(monitor->roster);
     join_finish(monitor->join, 0);
     spool_finish(monitor->spool);
     recorder_destroy(monitor->context.recorder);

@@ -32,6 +32,7 @@ struct monitor_options {
 };
 
 struct monitor;
+struct target_rules;
 
 /* Opens the sources, which may change the environment for the program to come. Starts no thread. */
 struct monitor *monitor_create(const struct monitor_options *options, struct error *error);
@@ -41,6 +42,11 @@ bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error);
  * from now on are followed. `start_ns` is now, or the time that a waiter gave. */
 bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
                     struct error *error);
+/* Or begins a lasting one, on whatever the rules take from now on and whatever reports on the hook's
+ * socket. It needs `is_standing` among the sources' options. */
+bool monitor_stand(struct monitor *monitor, const struct target_rules *rules, struct error *error);
+/* Has a lasting recording take that process too. Any thread may call it, until monitor_stop(). */
+void monitor_adopt(struct monitor *monitor, int32_t pid);
 /* Begins to sample, once the target is running. */
 void monitor_start(struct monitor *monitor);
 /* Any thread may call it, until monitor_stop(). */

@@ -17,6 +17,12 @@ static bool copy_referents(struct queued *queued)
     struct activity *activity = &queued->activity;
     if (activity->text && !(activity->text = queued->text = text_duplicate(activity->text)))
         return false;
+    if (activity->kind == ACTIVITY_PROCESS_START && activity->start.labels) {
+        queued->facts = definition_copy(
+            &(struct definition){.kind = DEFINITION_PROCESS, .process = *activity->start.labels});
+        activity->start.labels = queued->facts ? &queued->facts->process : NULL;
+        return queued->facts != NULL;
+    }
     bool has_facts =
         activity->kind == ACTIVITY_SESSION_BEGIN || activity->kind == ACTIVITY_SESSION_READY;
     if (!has_facts)

@@ -95,6 +95,8 @@ struct process {
     ARRAY(struct run *) held; /* ended, and waiting for the next reading of their pool */
     uint32_t id;
     int32_t parent_pid;
+    struct definition *labels; /* its target and container; or NULL */
+    int64_t unseen_until_ns;   /* its context switches are missing before this */
     bool has_unread_threads; /* from before the recording */
     char name[TASK_NAME_MAX];
 };

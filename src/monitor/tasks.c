@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "monitor/usage.h"
+#include "timeline/schema.h"
 
 #define CUT_NAME_BYTES 15
 
@@ -29,15 +30,13 @@ static bool set_name(char name[TASK_NAME_MAX], const char *wanted)
 
 static uint32_t define_process(struct join *join, const struct process *process)
 {
-    return recorder_define(
-        join->recorder,
-        &(struct definition){
-            .kind = DEFINITION_PROCESS,
-            .id = process->id,
-            .process = {.pid = process->usage.pid,
-                        .parent_pid = process->parent_pid ? process->parent_pid : UNKNOWN,
-                        .name = process->name},
-        });
+    struct definition definition = {.kind = DEFINITION_PROCESS, .id = process->id};
+    if (process->labels)
+        definition.process = process->labels->process;
+    definition.process.pid = process->usage.pid;
+    definition.process.parent_pid = process->parent_pid ? process->parent_pid : UNKNOWN;
+    definition.process.name = process->name;
+    return recorder_define(join->recorder, &definition);
 }
 
 static uint32_t define_thread(struct join *join, const struct thread *thread)
@@ -75,6 +74,13 @@ void process_start(struct join *join, const struct activity *activity)
     process->parent_pid = parent_pid;
     const struct process *parent = map_get(&join->processes, (uint64_t)parent_pid);
     set_name(process->name, activity->text || !parent ? activity->text : parent->name);
+    const struct process_definition *labels = activity->start.labels;
+    if (!labels && parent && parent->labels)
+        labels = &parent->labels->process;
+    if (labels)
+        process->labels =
+            definition_copy(&(struct definition){.kind = DEFINITION_PROCESS, .process = *labels});
+    process->unseen_until_ns = activity->start.unseen_until_ns;
     process->id = define_process(join, process);
 }
 
@@ -140,6 +146,7 @@ void process_end(struct join *join, struct process *process)
     recorder_retire(join->recorder, process->id, join->now_ns);
     map_remove(&join->processes, (uint64_t)process->usage.pid);
     map_free(&process->threads);
+    free(process->labels);
     free(process);
 }
 

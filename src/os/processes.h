@@ -18,6 +18,9 @@ struct os_process_info {
 /* Visits each live process but this one and the kernel's. `info` is valid during the call. */
 bool os_processes_each(void (*visit)(void *context, const struct os_process_info *info),
                        void *context, struct error *error);
+/* The same for one process. It visits nothing if that has ended, or may not be asked. */
+void os_process_visit(int32_t pid, void (*visit)(void *context, const struct os_process_info *info),
+                      void *context);
 /* Much cheaper. It gives a birth where pids are soon reused, and UNKNOWN elsewhere. */
 bool os_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
                   struct error *error);

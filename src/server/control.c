@@ -13,6 +13,7 @@
 /* A newcomer's counters begin when it is noticed, so that is looked for more often than an end. */
 #define NEWCOMER_CHECK_NS (20 * NS_PER_MS)
 #define END_CHECK_NS (100 * NS_PER_MS)
+#define ADOPTION_NS (200 * NS_PER_MS)
 #define FIRST_CHUNK_WAIT_NS (5 * NS_PER_S)
 
 struct control {
@@ -26,7 +27,9 @@ struct control {
     bool is_closing;
     struct waiter *waiter;   /* while waiting, and through the recording of what it caught */
     struct monitor *monitor; /* while recording */
-    struct targets targets;  /* the same */
+    struct targets targets;  /* the same, unless it is standing */
+    bool is_standing;
+    struct phrase standing_title;
 };
 
 static bool is_waiting(const struct control *control)
@@ -41,6 +44,7 @@ static void release(struct control *control)
     targets_free(&control->targets);
     control->monitor = NULL;
     control->waiter = NULL;
+    control->is_standing = false;
 }
 
 /* Lets go of everything before it says so: by then no probe is left in the program. */
@@ -56,15 +60,16 @@ static void come_to_rest(struct control *control, const char *message)
 static void end_recording(struct control *control)
 {
     struct os_ending ending;
-    struct note note = targets_ending(&control->targets, &ending);
+    struct note note = control->is_standing ? (struct note){.kind = NOTE_TARGET_RUNNING, .text = ""}
+                                            : targets_ending(&control->targets, &ending);
     stack_switch_connect(control->stacks, NULL);
     monitor_stop(control->monitor, &note);
-    come_to_rest(control, target_phrases_ending(&control->targets, &note).text);
+    come_to_rest(control, control->is_standing ? NULL : target_phrases_ending(&control->targets, &note).text);
 }
 
 static void end_recording_if_over(struct control *control)
 {
-    if (control->monitor && targets_have_ended(&control->targets))
+    if (control->monitor && !control->is_standing && targets_have_ended(&control->targets))
         end_recording(control);
 }
 
@@ -121,7 +126,7 @@ static void keep_watch(void *argument)
             look_for_newcomer(control);
         else
             end_recording_if_over(control);
-        int64_t wake_ns = control->monitor  ? os_clock_ns() + END_CHECK_NS
+        int64_t wake_ns = control->is_standing ? OS_FOREVER : control->monitor  ? os_clock_ns() + END_CHECK_NS
                           : control->waiter ? os_clock_ns() + NEWCOMER_CHECK_NS
                                             : OS_FOREVER;
         os_mutex_unlock(control->lock);
@@ -188,7 +193,7 @@ struct stack_switch *control_stack_switch(struct control *control)
 
 static enum control_outcome refuse_as_busy(const struct control *control, struct error *error)
 {
-    error_set(error, "%s is being recorded", target_phrases_title(&control->targets).text);
+    error_set(error, "%s is being recorded", control->is_standing ? control->standing_title.text : target_phrases_title(&control->targets).text);
     return CONTROL_BUSY;
 }
 
@@ -258,6 +263,53 @@ enum control_outcome control_start_next(struct control *control, struct error *e
     return outcome;
 }
 
+static bool stand(struct control *control, const struct target_rules *rules,
+                  const char *hook_socket, struct error *error)
+{
+    struct monitor_options options = control->options;
+    options.sources.is_standing = control->is_standing = true;
+    options.sources.hook_socket = hook_socket;
+    control->standing_title = target_phrases_rules(rules, hook_socket);
+    control->monitor = monitor_create(&options, error);
+    if (!control->monitor || !monitor_stand(control->monitor, rules, error) ||
+        !feed_begin(control->feed, control->standing_title.text, error)) {
+        come_to_rest(control, error->text);
+        return false;
+    }
+    monitor_start(control->monitor);
+    stack_switch_connect(control->stacks, control->monitor);
+    await_first_chunk(control);
+    return true;
+}
+
+bool control_stand(struct control *control, const struct target_rules *rules,
+                   const char *hook_socket, struct error *error)
+{
+    control_stop(control);
+    enter(control);
+    bool stands = stand(control, rules, hook_socket, error);
+    leave(control);
+    return stands;
+}
+
+bool control_is_standing(struct control *control)
+{
+    os_mutex_lock(control->lock);
+    bool is_standing = control->is_standing;
+    os_mutex_unlock(control->lock);
+    return is_standing;
+}
+
+/* One tick takes the process, and a later one reads it. */
+static void adopt(struct control *control, int32_t pid)
+{
+    monitor_adopt(control->monitor, pid);
+    int64_t now_ns = os_clock_ns();
+    feed_watch(control->feed);
+    feed_wait_for(control->feed, now_ns + ADOPTION_NS, now_ns + FIRST_CHUNK_WAIT_NS);
+    feed_unwatch(control->feed);
+}
+
 void control_stop(struct control *control)
 {
     enter(control);
@@ -270,6 +322,10 @@ void control_stop(struct control *control)
 
 static bool watch_pid(struct control *control, int32_t pid, struct error *error)
 {
+    if (control->is_standing) {
+        adopt(control, pid);
+        return true;
+    }
     if (is_waiting(control))
         return error_set(error, "inferspy is waiting for the next session; stop that first");
     if (control->monitor)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "monitor/monitor.h"
+#include "monitor/target_rules.h"
 #include "monitor/targets.h"
 
 struct control;
@@ -31,6 +32,11 @@ enum control_outcome control_start(struct control *control, const struct target_
                                    struct error *error);
 /* Waits for the next program that creates a session. The feed keeps its recording until then. */
 enum control_outcome control_start_next(struct control *control, struct error *error);
+/* Begins a recording that lasts until control_stop(), of whatever the rules take and whatever
+ * reports on the hook's socket, which may be NULL. Their text outlasts the control. */
+bool control_stand(struct control *control, const struct target_rules *rules,
+                   const char *hook_socket, struct error *error);
+bool control_is_standing(struct control *control);
 /* Ends the recording or the wait, if there is one. */
 void control_stop(struct control *control);
 

@@ -63,3 +63,15 @@ struct phrase target_phrases_ending(const struct targets *targets, const struct 
         phrase_add(&phrase, " ", "exited with code %" PRId64 ".", ending->value);
     return phrase;
 }
+
+struct phrase target_phrases_rules(const struct target_rules *rules, const char *hook_socket)
+{
+    struct phrase title = {0};
+    for (size_t i = 0; i < rules->count; i++)
+        phrase_add(&title, ", ", "%s",
+                   rules->items[i].all_ort ? "every program with ONNX Runtime"
+                                           : rules->items[i].label);
+    if (hook_socket)
+        phrase_add(&title, ", ", "whatever reports on %s", hook_socket);
+    return title;
+}

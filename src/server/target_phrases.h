@@ -2,6 +2,7 @@
 #pragma once
 
 #include "export/page.h"
+#include "monitor/target_rules.h"
 #include "monitor/targets.h"
 
 /* As in "python app.py (pid 12), with 2 descendants". */
@@ -11,3 +12,5 @@ struct phrase target_phrases_others(const struct targets *targets);
 struct phrase target_phrases_left_out(const struct targets *targets);
 /* A sentence for the note that targets_ending() gave. */
 struct phrase target_phrases_ending(const struct targets *targets, const struct note *ending);
+/* The title of a lasting recording. `hook_socket` may be NULL. */
+struct phrase target_phrases_rules(const struct target_rules *rules, const char *hook_socket);

@@ -70,7 +70,11 @@ struct activity {
     union {
         struct {
             int32_t parent_pid, creator_tid; /* 0 if not known */
-            bool was_running;                /* before the recording began */
+            bool was_running;                /* before the recording began, or before it was taken */
+            /* The monitor's own, in a lasting recording: its target and container, or NULL; and
+             * since when its threads are followed. */
+            const struct process_definition *labels;
+            int64_t unseen_until_ns;
         } start;
         struct {
             int64_t cpu_ns, wait_ns, switches; /* each may be UNKNOWN */

@@ -40,6 +40,9 @@ struct source_options {
     unsigned process_left_out; /* of enum process_figure */
     unsigned device_left_out;  /* of enum device_figure */
     enum stack_choice stack_choice;
+    /* The recording is a lasting one: unrelated processes come and go, and there may be none. */
+    bool is_standing;
+    const char *hook_socket; /* with that: where programs that have the hook report; or NULL */
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };
@@ -65,6 +68,8 @@ struct source_context {
     struct map hooked;
     /* Set when a process could not take the hook, for another source to step in. */
     bool hook_refused;
+    /* Why nothing listens on the hook's socket, once the sources are open; or "". */
+    struct error hook_socket_failure;
     /* Set by that other source, before the hook's last tick, if it gave any session. */
     bool sessions_without_hook;
     /* How stale the OS's own CPU counters get. Set before the first tick. */

@@ -9,41 +9,116 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "hook/linux/linux.h"
 
 static struct invitation invitation;
+static char standing_name[STANDING_NAME_BYTES];
+/* The rest is guarded by the hook's lock. */
+static pid_t collector_pid; /* that took the latest channel; 0 if it is in another namespace */
+/* A thread may be held up in a retired channel, so its addresses stay mapped, and are used again
+ * only for the channel after the next. Oldest first. */
+static struct channel *retired[2];
+
+static bool is_invited(void)
+{
+    return invitation.name[0] || standing_name[0];
+}
 
 bool handover_is_invited(void)
 {
+    if (is_invited())
+        return true;
     /* It is copied, as the program may clear its environment or write its title over it. */
-    const char *text = invitation.name[0] ? NULL : getenv(HANDOVER_VARIABLE);
+    const char *text = getenv(HANDOVER_VARIABLE);
     if (text && strlen(text) == sizeof invitation) {
         memcpy(&invitation, text, sizeof invitation);
         profile_files_read_order();
+    } else if ((text = getenv(STANDING_VARIABLE)) && strlen(text) < sizeof standing_name) {
+        memcpy(standing_name, text, strlen(text) + 1);
     }
-    return invitation.name[0] != '\0';
+    return is_invited();
 }
 
-static int connect_to_collector(void)
+bool platform_collector_is_standing(void)
+{
+    return standing_name[0] != '\0';
+}
+
+/* Whoever owns the socket's folder was chosen by the one who named it. */
+static bool owns_socket_folder(uid_t user)
+{
+    char folder[sizeof standing_name];
+    struct stat status;
+    size_t length = standing_name[0] == '/' ? strlen(standing_name) : 0;
+    while (length && standing_name[length - 1] != '/')
+        length--;
+    memcpy(folder, standing_name, length);
+    folder[length] = '\0';
+    return length && syscall(SYS_newfstatat, AT_FDCWD, folder, &status, 0) == 0 &&
+           status.st_uid == user;
+}
+
+static int connect_to_collector(pid_t *pid)
 {
     int connection =
         (int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return -1;
     struct sockaddr_un address;
-    socklen_t address_size = handover_address(&invitation, &address);
+    socklen_t address_size = standing_name[0] ? handover_standing_address(standing_name, &address)
+                                              : handover_address(&invitation, &address);
     struct ucred peer = {0};
     socklen_t peer_size = sizeof peer;
     /* Once the collector is gone, another user could take its name. */
     if (syscall(SYS_connect, connection, &address, address_size) == 0 &&
         syscall(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
-        (peer.uid == 0 || peer.uid == geteuid() || peer.uid == getuid()))
+        (peer.uid == 0 || peer.uid == geteuid() || peer.uid == getuid() ||
+         owns_socket_folder(peer.uid))) {
+        *pid = peer.pid;
         return connection;
+    }
     syscall(SYS_close, connection);
     return -1;
+}
+
+bool platform_collector_may_be_gone(void)
+{
+    int saved_errno = errno;
+    pid_t pid = 0;
+    int connection = connect_to_collector(&pid);
+    if (connection >= 0)
+        syscall(SYS_close, connection);
+    errno = saved_errno;
+    return !pid || pid != collector_pid;
+}
+
+static void *map_blank(void *address)
+{
+    return mmap(address, sizeof(struct channel), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+void platform_channel_retire(struct channel *channel)
+{
+    int saved_errno = errno;
+    map_blank(channel);
+    retired[retired[0] != NULL] = channel;
+    errno = saved_errno;
+}
+
+static struct channel *map_channel(int memory)
+{
+    struct channel *spare = retired[1] ? retired[0] : NULL;
+    if (spare) {
+        retired[0] = retired[1];
+        retired[1] = NULL;
+    }
+    return mmap(spare, sizeof *spare, PROT_READ | PROT_WRITE, MAP_SHARED | (spare ? MAP_FIXED : 0),
+                memory, 0);
 }
 
 /* NULL with errno set. The caller closes `*memory` if it is not -1. */
@@ -59,8 +134,7 @@ static struct channel *make_channel(int *memory)
     if (*memory < 0 || syscall(SYS_ftruncate, *memory, sizeof(struct channel)) != 0 ||
         syscall(SYS_fcntl, *memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return NULL;
-    struct channel *channel =
-        mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, *memory, 0);
+    struct channel *channel = map_channel(*memory);
     if (channel == MAP_FAILED)
         return NULL;
     madvise(channel, sizeof *channel, MADV_DONTDUMP);
@@ -91,12 +165,12 @@ struct channel *platform_channel_open(void)
 {
     int saved_errno = errno;
     struct channel *channel = NULL;
-    int connection = connect_to_collector();
+    int connection = connect_to_collector(&collector_pid);
     if (connection >= 0) {
         int memory = -1;
         channel = make_channel(&memory);
         if (!send_handover(connection, memory, channel ? 0 : errno) && channel) {
-            platform_channel_close(channel);
+            (standing_name[0] ? platform_channel_retire : platform_channel_close)(channel);
             channel = NULL;
         }
         if (memory >= 0)

@@ -11,6 +11,9 @@
 #define HANDOVER_VARIABLE "INFERSPY_CHANNEL"
 /* Holds a profile_order: the limit in decimal, then the folder. */
 #define PROFILE_VARIABLE "INFERSPY_OPERATORS"
+/* Holds the name or the path of a standing collector's socket. The first variable goes before it. */
+#define STANDING_VARIABLE "INFERSPY_SOCKET"
+#define STANDING_NAME_BYTES 96
 #define HANDOVER_NAME_SIZE 16
 #define HANDOVER_TOKEN_SIZE 32
 
@@ -39,4 +42,15 @@ static inline socklen_t handover_address(const struct invitation *invitation,
     memcpy(address->sun_path, prefix, sizeof prefix - 1);
     memcpy(address->sun_path + sizeof prefix - 1, invitation->name, HANDOVER_NAME_SIZE);
     return offsetof(struct sockaddr_un, sun_path) + sizeof prefix - 1 + HANDOVER_NAME_SIZE;
+}
+
+/* `name` is shorter than STANDING_NAME_BYTES. One that is no path is abstract too. */
+static inline socklen_t handover_standing_address(const char *name, struct sockaddr_un *address)
+{
+    static const char prefix[] = "\0inferspy/";
+    size_t start = *name == '/' ? 0 : sizeof prefix - 1, length = strlen(name);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path, prefix, start);
+    memcpy(address->sun_path + start, name, length + 1);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + start + length);
 }

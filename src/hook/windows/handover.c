@@ -97,3 +97,19 @@ void platform_channel_close(struct channel *channel)
 {
     UnmapViewOfFile(channel);
 }
+
+/* Only a process that the collector started gets the hook here. */
+bool platform_collector_is_standing(void)
+{
+    return false;
+}
+
+bool platform_collector_may_be_gone(void)
+{
+    return false;
+}
+
+void platform_channel_retire(struct channel *channel)
+{
+    (void)channel;
+}

@@ -105,6 +105,12 @@ bool os_processes_each(void (*visit)(void *context, const struct os_process_info
     return os_pids_each(describe, &(struct listing){visit, context}, error);
 }
 
+void os_process_visit(int32_t pid, void (*visit)(void *context, const struct os_process_info *info),
+                      void *context)
+{
+    describe(&(struct listing){visit, context}, pid, UNKNOWN);
+}
+
 void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context)
 {
     /* A pid is handed out a while before its process can be found, so each is tried twice. */

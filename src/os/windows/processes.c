@@ -116,6 +116,24 @@ bool os_processes_each(void (*visit)(void *context, const struct os_process_info
     return listed || error_set(error, "Windows does not list its processes");
 }
 
+void os_process_visit(int32_t pid, void (*visit)(void *context, const struct os_process_info *info),
+                      void *context)
+{
+    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
+    PROCESS_BASIC_INFORMATION basic;
+    FILETIME created, ended, kernel, user;
+    char path[OS_PATH_BYTES];
+    if (process && query(process, ProcessBasicInformation, &basic, sizeof basic) >= 0 &&
+        basic.ExitStatus == STILL_ACTIVE &&
+        GetProcessTimes(process, &created, &ended, &kernel, &user) && os_process_program(pid, path))
+        visit(context,
+              &(struct os_process_info){.pid = pid,
+                                        .parent_pid = (int32_t)basic.InheritedFromUniqueProcessId,
+                                        .birth = windows_filetime(created),
+                                        .name = text_file_name(path)});
+    windows_close(&process);
+}
+
 struct listing {
     void (*visit)(void *context, int32_t pid, int64_t birth);
     void *context;

@@ -18,6 +18,9 @@
 /* A trace gives a process's last events well after its end, and must still pass them over. */
 #define STAYS_HOOKED_NS (30 * NS_PER_S)
 
+/* Each maps 32 MiB, of which a quiet process touches 256 KiB. */
+#define STANDING_CHANNELS_MAX 4096
+
 #define PROFILE_POLL_NS (50 * NS_PER_MS)
 
 struct ended_process {
@@ -27,7 +30,7 @@ struct ended_process {
 
 struct state {
     struct source_context *context;
-    struct port *port; /* NULL when attaching: a running program cannot take the hook */
+    struct port *port; /* NULL when attaching, unless programs report on a standing socket */
     struct runtime_search *search;
     int64_t search_due_ns;
     struct live_profiles *profiles;       /* NULL unless operators are wanted */
@@ -52,6 +55,8 @@ static void note_problem(struct state *state, int32_t pid, const char *why, cons
         return;
     error_set(&state->problem.why, "process %d could not be hooked: %s", (int)pid, why);
     state->problem.fix = fix;
+    if (state->context->options.is_standing) /* its end may be months away */
+        recorder_unavailable(state->context->recorder, "some " WHAT, state->problem.why.text, fix);
 }
 
 /* Forgets the ended processes that have this pid, or that ended before that time. */
@@ -122,6 +127,11 @@ static void take_arrival(void *context, const struct arrival *arrival)
         return;
     }
     state->saw_channel = true;
+    if (state->context->options.is_standing && state->readers.count >= STANDING_CHANNELS_MAX) {
+        note_problem(state, arrival->pid, "4096 others are reporting already", NULL);
+        port_close_channel(channel);
+        return;
+    }
 
     int64_t created_ns = min_i64(max_i64(channel->created_ns, state->opened_ns), os_clock_ns());
     if (finish_channel(state, arrival->pid))
@@ -199,6 +209,7 @@ static void sample(void *opaque, const struct tick *tick)
     }
     if (!tick->drain && !state->is_busy)
         return;
+    bool is_standing = state->context->options.is_standing;
     /* A look at a channel is a cache miss, so only one that has been filling gets it each tick. */
     for (size_t i = 0; i < state->readers.count; i++) {
         struct channel_reader *reader = &state->readers.items[i];
@@ -206,8 +217,10 @@ static void sample(void *opaque, const struct tick *tick)
         state->is_busy |= is_filling;
         if (tick->drain || is_filling)
             drain(state, reader);
+        if (tick->drain && is_standing)
+            reader->channel->heard_ns = tick->last ? CHANNEL_ABANDONED : tick->now_ns;
     }
-    if (tick->last)
+    if (tick->last && !is_standing)
         explain_missing_sessions(state);
     if (tick->last && state->profiles && state->context->hook_refused)
         recorder_unavailable(state->context->recorder, "operators",
@@ -221,9 +234,11 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     struct state *state = opaque;
     if (!state->port)
         return;
-    state->young_until_ns = since_ns + YOUTH_NS;
-    runtime_search_add(state->search, pid);
+    state->young_until_ns = max_i64(state->young_until_ns, since_ns + YOUTH_NS);
     forget_ended(state, pid, 0);
+    if (state->context->options.is_standing)
+        return;
+    runtime_search_add(state->search, pid);
     if (!state->saw_target && !hook_enter(state->port, pid, &state->obstacle))
         state->context->hook_refused = true;
     state->saw_target = true;
@@ -246,7 +261,7 @@ static void unwatch(void *opaque, int32_t pid)
 static int64_t background(void *opaque, int64_t now_ns)
 {
     struct state *state = opaque;
-    if (!state->port)
+    if (!state->port || state->context->options.is_standing)
         return OS_FOREVER;
     if (now_ns >= state->search_due_ns)
         state->search_due_ns = runtime_search_step(state->search, now_ns);
@@ -293,6 +308,13 @@ static void *open_source(struct source_context *context, struct error *error)
     struct state *state = calloc(1, sizeof *state);
     if (!state || !(state->search = runtime_search_create())) {
         error_no_memory(error);
+    } else if (context->options.hook_socket) {
+        state->context = context;
+        state->opened_ns = os_clock_ns();
+        state->port = port_open_standing(context->options.hook_socket, error);
+        if (state->port)
+            return state;
+        context->hook_socket_failure = *error;
     } else if (!context->program) {
         return state;
     } else if ((state->port = port_open(error)) && announce(state, context, error)) {

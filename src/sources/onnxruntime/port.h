@@ -1,6 +1,8 @@
 /* The OS's part: getting the hook into a program, and taking the channels that hooks hand over. */
 #pragma once
 
+#include <stdio.h>
+
 #include "hook/channel.h"
 #include "sources/source.h"
 
@@ -14,6 +16,13 @@ struct obstacle {
 void hook_install(const char *program, struct obstacle *obstacle);
 /* Finds and loads the hook. `detail` gets its path, or the reason. */
 bool hook_probe(struct obstacle *detail);
+
+/* False where programs cannot be started with the hook, other than by inferspy. */
+extern const bool hook_socket_is_offered;
+/* False if a socket cannot have that name. */
+bool hook_socket_check(const char *name, struct error *error);
+/* Writes the variables with which a program reports on that socket, a NAME=VALUE to each line. */
+bool hook_socket_print_environment(const char *name, FILE *out, struct error *error);
 
 struct port;
 
@@ -31,6 +40,8 @@ struct arrival {
 };
 
 struct port *port_open(struct error *error);
+/* The same for a lasting recording, under a name that programs are given beforehand. */
+struct port *port_open_standing(const char *name, struct error *error);
 /* Names the port in the environment, where that is how hooks find it, and passes on the order. */
 bool port_announce(struct port *port, const struct profile_order *order, struct error *error);
 /* Gives each process that has called since the last time, oldest first. It never waits. */

@@ -31,6 +31,7 @@ struct watched {
     int32_t pid;
     enum process_life life;
     bool was_read;
+    bool has_past; /* a lasting recording took it when it was running already */
     struct process_reader *reader;
     struct process_reading reading;
     struct track_set tracks;
@@ -44,6 +45,7 @@ struct processes {
     struct lane details_lane, cpu_lane;
     struct track_set target;
     int64_t departed[METRIC_COUNT]; /* of processes that left their counters to no watched one */
+    int64_t before[METRIC_COUNT];   /* what processes had counted before they were taken */
     int64_t highest[METRIC_COUNT];
 };
 
@@ -119,6 +121,7 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
     }
     process->pid = pid;
     process->reader = reader;
+    process->has_past = all->context->options.is_standing && since_ns == UNKNOWN;
     process->tracks = (struct track_set){.recorder = all->context->recorder,
                                          .pid = pid,
                                          .born_ns = since_ns,
@@ -190,6 +193,13 @@ static bool has_watched_heir(const struct processes *all, const struct watched *
     return false;
 }
 
+static void discount_past(struct processes *all, struct watched *process)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        all->before[metric] += max_i64(with_descendants(process, metric), 0);
+    process->has_past = false;
+}
+
 static void remove_gone(struct processes *all)
 {
     for (size_t i = 0; i < all->list.count; i++) {
@@ -224,7 +234,8 @@ static int64_t target_counter(struct processes *all, enum metric metric)
     int64_t sum = all->departed[metric];
     for (size_t i = 0; i < all->list.count; i++)
         sum = add_known(sum, with_descendants(all->list.items[i], metric));
-    all->highest[metric] = max_i64(all->highest[metric], sum);
+    if (sum != UNKNOWN)
+        all->highest[metric] = max_i64(all->highest[metric], max_i64(sum - all->before[metric], 0));
     return all->highest[metric];
 }
 
@@ -278,8 +289,11 @@ static void sample(void *state, const struct tick *tick)
         (!all->context->has_switches || lane_is_due(&all->cpu_lane, tick)))
         parts |= READ_CPU;
 
-    for (size_t i = 0; i < all->list.count; i++)
+    for (size_t i = 0; i < all->list.count; i++) {
         read_process(all, all->list.items[i], parts, tick->now_ns);
+        if (all->list.items[i]->has_past)
+            discount_past(all, all->list.items[i]);
+    }
     remove_gone(all);
     record_target(all, parts, tick->now_ns);
     if (parts & READ_DETAILS)

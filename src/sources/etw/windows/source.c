@@ -219,11 +219,11 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     if (!state->has_ticked)
         controller_outlast_interrupts();
     etw_feed_watch(state->feed, pid);
-    if (!is_attaching(state) || state->has_ticked)
+    if (!is_attaching(state) || (state->has_ticked && !state->context->options.is_standing))
         return;
     if (!state->is_feeding)
         explain_missing_trace(state, pid);
-    if (state->is_feeding && since_ns == UNKNOWN && !state->context->options.waiter &&
+    if (state->is_feeding && !state->has_ticked && since_ns == UNKNOWN && !state->context->options.waiter &&
         !ARRAY_PUSH(state->rundown.pids, pid))
         error_no_memory(&state->rundown.why_not);
 }

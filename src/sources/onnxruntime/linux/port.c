@@ -12,6 +12,7 @@
 
 #include "hook/linux/handover.h"
 #include "os/machine.h"
+#include "sources/onnxruntime/linux/hook_socket.h"
 
 #define BACKLOG 4096
 #define WAITING_MAX 64
@@ -24,7 +25,8 @@ struct caller {
 
 struct port {
     int listener;
-    struct invitation invitation;
+    struct invitation invitation; /* zeros for a standing port, which has no secret */
+    const char *standing_name;    /* or NULL */
     struct caller waiting[WAITING_MAX]; /* connected, but yet to send; oldest first */
     size_t waiting_count;
 };
@@ -64,6 +66,26 @@ struct port *port_open(struct error *error)
     return NULL;
 }
 
+struct port *port_open_standing(const char *name, struct error *error)
+{
+    struct port *port = calloc(1, sizeof *port);
+    if (!port) {
+        error_no_memory(error);
+        return NULL;
+    }
+    port->standing_name = name;
+    port->listener = hook_socket_listen(name, BACKLOG, error);
+    if (port->listener >= 0)
+        return port;
+    free(port);
+    return NULL;
+}
+
+static bool is_file(const struct port *port)
+{
+    return port->standing_name && *port->standing_name == '/';
+}
+
 bool port_announce(struct port *port, const struct profile_order *order, struct error *error)
 {
     char words[sizeof order->folder + 16];
@@ -83,6 +105,8 @@ void port_close(struct port *port)
         return;
     for (size_t i = 0; i < port->waiting_count; i++)
         close(port->waiting[i].connection);
+    if (is_file(port))
+        unlink(port->standing_name);
     if (port->listener >= 0)
         close(port->listener);
     free(port);
@@ -168,8 +192,17 @@ static void greet(struct port *port, int connection, const struct taker *taker)
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
     uid_t own = geteuid();
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0 ||
-        (peer.uid != own && own != 0 && peer.uid != 0)) {
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+        (peer.uid != own && own != 0 && peer.uid != 0 && !is_file(port))) {
+        close(connection);
+        return;
+    }
+    if (peer.pid <= 0) {
+        struct arrival arrival = {
+            .problem = {{"it is in a PID namespace that inferspy cannot see into"},
+                        "share the PID namespace with inferspy, or run inferspy outside it"}};
+        if (port->standing_name)
+            taker->take(taker->context, &arrival);
         close(connection);
         return;
     }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "hook/linux/handover.h"
 #include "os/machine.h"
 #include "sources/onnxruntime/linux/program.h"
 
@@ -116,6 +117,18 @@ void hook_install(const char *program, struct obstacle *obstacle)
     else if ((!program || program_tolerates_hook(program, hook, obstacle)) &&
              allow_preload_under_asan(&obstacle->why))
         add_to_preload(hook, &obstacle->why);
+}
+
+const bool hook_socket_is_offered = true;
+
+bool hook_socket_print_environment(const char *name, FILE *out, struct error *error)
+{
+    char hook[PATH_MAX];
+    if (!hook_socket_check(name, error) || !find_hook(hook, error) ||
+        !make_preloadable(hook, error))
+        return false;
+    fprintf(out, "LD_PRELOAD=%s\n" STANDING_VARIABLE "=%s\n", hook, name);
+    return true;
 }
 
 bool hook_enter(struct port *port, int32_t pid, struct obstacle *obstacle)

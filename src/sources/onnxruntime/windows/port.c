@@ -88,6 +88,35 @@ struct port *port_open(struct error *error)
     return NULL;
 }
 
+const bool hook_socket_is_offered = false;
+
+static bool refuse_hook_socket(struct error *error)
+{
+    return error_set(error, "Windows loads no library because the environment names it, so there "
+                            "is no socket for the hook; as an administrator, serve gets "
+                            "inferences from ETW");
+}
+
+bool hook_socket_check(const char *name, struct error *error)
+{
+    /* One file may serve both systems. */
+    (void)name, (void)error;
+    return true;
+}
+
+bool hook_socket_print_environment(const char *name, FILE *out, struct error *error)
+{
+    (void)name, (void)out;
+    return refuse_hook_socket(error);
+}
+
+struct port *port_open_standing(const char *name, struct error *error)
+{
+    (void)name;
+    refuse_hook_socket(error);
+    return NULL;
+}
+
 bool port_announce(struct port *port, const struct profile_order *order, struct error *error)
 {
     /* Each process is told of it along with the hook. */

@@ -39,6 +39,7 @@ struct ring_record {
 
 static int open_event(const struct switch_ring *ring, int32_t tid)
 {
+    bool follows = tid != SWITCH_RING_NOBODY;
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attributes,
@@ -49,7 +50,8 @@ static int open_event(const struct switch_ring *ring, int32_t tid)
         .task = 1,
         .comm = 1,
         .comm_exec = 1,
-        .inherit = 1,
+        .inherit = follows,
+        .disabled = !follows,
         .exclude_kernel = 1, /* so that it needs no privilege */
         .exclude_hv = 1,
         .use_clockid = 1,
@@ -58,7 +60,7 @@ static int open_event(const struct switch_ring *ring, int32_t tid)
         .watermark = 1,
         .wakeup_watermark = (uint32_t)ring->mapping_bytes,
     };
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, ring->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &attributes, follows ? tid : getpid(), ring->cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 int switch_ring_follow(const struct switch_ring *ring, int32_t tid)

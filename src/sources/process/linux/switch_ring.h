@@ -3,6 +3,9 @@
 
 #include "sources/source.h"
 
+/* As the tid of a ring that stays empty until it is told to follow a thread. */
+#define SWITCH_RING_NOBODY 0
+
 struct switch_ring {
     int descriptor, cpu;
     void *mapping;

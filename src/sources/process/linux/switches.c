@@ -2,6 +2,7 @@
 #include "sources/process/process.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@
 /* One for each thread and CPU, at about a kilobyte of the kernel's memory each. */
 #define FOLLOWERS_MAX 65536
 #define LISTINGS_MAX 4
+#define PRUNE_PERIOD_NS (2 * NS_PER_S)
 
 static const char what[] = "context switches";
 
@@ -30,6 +32,9 @@ struct switches {
     ARRAY(struct switch_ring) rings;
     ARRAY(int) followers; /* events of the threads that were there before we attached */
     bool tried, sampled;
+    bool has_gap;  /* a process that came late could not be followed */
+    bool saw_end;  /* of a process, since the followers were pruned */
+    int64_t prune_due_ns;
 };
 
 static void close_rings(struct switches *switches)
@@ -79,13 +84,31 @@ static void probe(const struct probe_sink *sink)
     sink->report(sink->context, &(struct probe_result){what, !cause, why.text, fix});
 }
 
+/* The way of working is settled before there is any process to try it on. */
+static void open_empty_rings(struct switches *switches)
+{
+    struct source_context *context = switches->context;
+    int cause = open_rings(switches, SWITCH_RING_NOBODY);
+    switches->tried = true;
+    context->has_switches = !cause;
+    context->thread_source = cause ? NULL : "perf context switches";
+    if (!cause)
+        return;
+    struct error why;
+    const char *fix = perf_refusal_explain(cause, &why);
+    recorder_unavailable(context->recorder, what, why.text, fix);
+}
+
 static void *open_switches(struct source_context *context, struct error *error)
 {
     struct switches *switches = calloc(1, sizeof *switches);
-    if (switches)
-        switches->context = context;
-    else
+    if (!switches) {
         error_no_memory(error);
+        return NULL;
+    }
+    switches->context = context;
+    if (context->options.is_standing)
+        open_empty_rings(switches);
     return switches;
 }
 
@@ -188,6 +211,7 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
         }
         recorder_unavailable(context->recorder, what, why.text, fix);
     }
+    switches->has_gap |= cause != 0;
     if (switches->sampled)
         return; /* the other sources have settled on their way of working */
     if (cause && context->has_switches)
@@ -199,6 +223,31 @@ static void watch(void *state, int32_t pid, int64_t since_ns)
     context->thread_source = context->has_switches ? "perf context switches" : NULL;
 }
 
+static void unwatch(void *state, int32_t pid)
+{
+    (void)pid;
+    ((struct switches *)state)->saw_end = true;
+}
+
+/* An event hangs up once its thread, and every one that inherited it, has ended. */
+static void prune_followers(struct switches *switches)
+{
+    struct pollfd batch[256];
+    for (size_t end = switches->followers.count, count; end; end -= count) {
+        count = end < COUNT_OF(batch) ? end : COUNT_OF(batch);
+        for (size_t i = 0; i < count; i++)
+            batch[i] = (struct pollfd){.fd = switches->followers.items[end - 1 - i]};
+        if (poll(batch, count, 0) <= 0)
+            continue;
+        for (size_t i = 0; i < count; i++) {
+            if (batch[i].revents & POLLHUP) {
+                close(batch[i].fd);
+                ARRAY_SWAP_REMOVE(switches->followers, end - 1 - i);
+            }
+        }
+    }
+}
+
 static void sample(void *state, const struct tick *tick)
 {
     struct switches *switches = state;
@@ -208,12 +257,20 @@ static void sample(void *state, const struct tick *tick)
         due = switch_ring_is_filling(&switches->rings.items[i]);
     for (size_t i = 0; i < switches->rings.count && due; i++)
         switch_ring_drain(&switches->rings.items[i], switches->context);
+    if (switches->saw_end && tick->now_ns >= switches->prune_due_ns) {
+        prune_followers(switches);
+        switches->saw_end = false;
+        switches->prune_due_ns = tick->now_ns + PRUNE_PERIOD_NS;
+    }
 }
 
 static bool stood_still(void *state)
 {
     struct switches *switches = state;
-    bool still = switches->rings.count > 0;
+    bool still = switches->rings.count > 0 && !switches->has_gap;
+    /* A process that was asleep when it was taken must still get its first reading. */
+    if (switches->context->options.is_standing && switches->context->threads_need_reading)
+        still = false;
     for (size_t i = 0; i < switches->rings.count; i++)
         still &= switch_ring_stood_still(&switches->rings.items[i]);
     return still;
@@ -233,6 +290,7 @@ const struct source switches_source = {
     .probe = probe,
     .open = open_switches,
     .watch = watch,
+    .unwatch = unwatch,
     .sample = sample,
     .stood_still = stood_still,
     .close = close_switches,

@@ -11,6 +11,7 @@
 /* A waiter's time may lie this far before the birth of the process that it found. */
 #define WAITER_LEAD_NS (200 * NS_PER_MS)
 #define MOST_GENERATIONS 8
+#define DEPARTED_MAX 16384
 
 /* On the timeline's clock. */
 static int64_t born_ns(int64_t created)
@@ -211,6 +212,8 @@ void tree_release(struct process_tree *tree, struct member *member)
         struct account share = job_share_of(member->handle);
         account_add(&tree->ledger.departed, &share);
     }
+    if (tree->departed.count >= DEPARTED_MAX) /* nearly all are long gone */
+        map_free(&tree->departed);
     /* Its parent may keep it readable, and another source may tell of it late. */
     map_put(&tree->departed, (uint64_t)member->pid, mark_of(member->created));
     map_remove(&tree->members, (uint64_t)member->pid);

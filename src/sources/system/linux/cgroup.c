@@ -42,6 +42,7 @@ struct cgroup {
     int membership_file; /* -1 once the target has ended */
     struct buffer membership, text;
     struct watched controllers[2];
+    bool is_standing;
     /* Version 1 counts CPU time in a controller of its own. */
     bool has_accounting;
     struct cgroup_place accounting;
@@ -234,7 +235,7 @@ static bool find_target(struct cgroup *cgroup, int32_t pid, int64_t now_ns, stru
 {
     cgroup->pid = pid;
     cgroup->membership_file = kernel_file_open("/proc/%d/cgroup", pid);
-    return follow_target(cgroup, now_ns) ||
+    return follow_target(cgroup, now_ns) || cgroup->membership.bytes ||
            error_set(error, "cannot read /proc/%d/cgroup: %s", pid, strerror(errno));
 }
 
@@ -258,6 +259,7 @@ static void *cgroup_open(struct source_context *context, struct error *error)
     struct cgroup *cgroup = cgroup_create(error);
     if (cgroup) {
         cgroup->recorder = context->recorder;
+        cgroup->is_standing = context->options.is_standing;
         cgroup->lane = lane_every(context, LANE_NS);
         cgroup->early_lane = lane_every(context, EARLY_LANE_NS);
     }
@@ -269,7 +271,9 @@ static void cgroup_watch(void *state, int32_t pid, int64_t since_ns)
     struct cgroup *cgroup = state;
     struct error error;
     int64_t now_ns = since_ns == UNKNOWN ? os_clock_ns() : since_ns;
-    if (!cgroup->pid && !find_target(cgroup, pid, now_ns, &error))
+    /* A lasting recording's next process takes the place of one that has ended. */
+    bool is_vacant = !cgroup->pid || (cgroup->is_standing && cgroup->membership_file < 0);
+    if (is_vacant && !find_target(cgroup, pid, now_ns, &error))
         report_lack(cgroup, "cgroup", error.text,
                     "mount /proc, on a kernel that has control groups");
 }

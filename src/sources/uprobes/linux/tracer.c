@@ -15,6 +15,7 @@
 #include "os/processes.h"
 #include "os/thread.h"
 #include "sources/linux/kernel_file.h"
+#include "sources/onnxruntime/linux/hook_socket.h"
 #include "sources/uprobes/linux/mailbag.h"
 #include "sources/uprobes/linux/notices.h"
 
@@ -42,6 +43,7 @@ struct tracer {
     struct pid_space space;
     struct map processes; /* by pid */
     struct map armed;     /* some of the same, by probe_key */
+    const char *hook_socket; /* or NULL */
     bool is_waiting;
     int64_t waiting_since_ns;
     struct tracer_news draft;
@@ -165,6 +167,10 @@ static void arm_mapping(void *context, const struct runtime_mapping *mapping)
 static bool arm(struct tracer *tracer, struct traced *process)
 {
     struct arming arming = {tracer, process, false};
+    if (tracer->hook_socket && hook_socket_is_used_by(tracer->hook_socket, process->pid)) {
+        disarm(tracer, process); /* the program that it ran before may have had probes */
+        return true;
+    }
     if (!runtime_files_each(&tracer->files, process->pid, arm_mapping, &arming))
         note_problem(&arming, "its memory", strerror(errno), errno);
     return !arming.failed;
@@ -443,6 +449,13 @@ static void request(struct tracer *tracer, int32_t pid, bool follows)
     os_mutex_unlock(tracer->mail);
     if (is_queued)
         eventfd_write(tracer->wake, 1);
+}
+
+void tracer_spare_hooked(struct tracer *tracer, const char *hook_socket)
+{
+    os_mutex_lock(tracer->work);
+    tracer->hook_socket = hook_socket;
+    os_mutex_unlock(tracer->work);
 }
 
 void tracer_follow(struct tracer *tracer, int32_t pid)

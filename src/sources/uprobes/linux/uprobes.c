@@ -101,7 +101,7 @@ static void sample(void *opaque, const struct tick *tick)
     take_news(state, tick->now_ns);
     state->context->activity_delay_ns =
         min_i64(max_i64(0, tick->now_ns - state->news.complete_ns), LONGEST_DELAY_NS);
-    if (tick->last)
+    if (tick->last && !state->context->options.is_standing)
         explain_silence(state);
 }
 
@@ -112,7 +112,8 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
     if (!state->target_pid) {
         state->target_pid = pid;
         if (state->refusal.text[0])
-            explain(state, WHAT, state->refusal.text, state->lacks_privilege);
+            explain(state, state->context->options.hook_socket ? WHAT " without the hook" : WHAT,
+                    state->refusal.text, state->lacks_privilege);
     }
     if (state->tracer)
         (state->is_sampling ? tracer_follow : tracer_follow_now)(state->tracer, pid);
@@ -141,6 +142,8 @@ static void *open_source(struct source_context *context, struct error *error)
         state->tracer = tracer_open(false, &state->refusal);
         state->lacks_privilege = !state->tracer && is_denial(errno);
         state->owns_tracer = true;
+        if (state->tracer)
+            tracer_spare_hooked(state->tracer, context->options.hook_socket);
     }
     return state;
 }
