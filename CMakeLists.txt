@@ -54,7 +54,7 @@ add_layer(os USES base formats LIBRARIES ${OS_LIBRARIES} ${CURL_HEADERS})
 add_layer(timeline USES base os LIBRARIES deps::lz4 deps::xxhash)
 add_layer(sources USES base os formats timeline hook LIBRARIES ${CMAKE_DL_LIBS} ${OS_LIBRARIES}
   ${LIBDW_HEADERS})
-add_layer(monitor USES base os timeline sources LIBRARIES deps::yaml)
+add_layer(monitor USES base os formats timeline sources LIBRARIES deps::yaml)
 add_layer(analysis USES base timeline)
 add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
 include(cmake/dashboard.cmake)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/listen_options.h"
+#include "cli/standing_options.h"
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
 #include "server/flight.h"
@@ -10,6 +11,7 @@
 struct serve_words {
     struct listen_words listen;
     struct watch_options watch;
+    struct standing_words standing;
     const char *metrics_listen;
     const char *target, *all, *next, *chat, *chat_timeout, *check;
 };
@@ -19,6 +21,7 @@ struct service {
     struct server_options server_options;
     struct metrics_options metrics_options;
     struct monitor_options monitor_options;
+    struct standing_options standing;
     struct feed *feed;
     struct server *server;
     struct metrics *metrics;
@@ -59,6 +62,8 @@ static bool read_words(struct serve_words *words, struct service *service, struc
     return listen_options_read(&words->listen, false, &service->server_options, error) &&
            listen_metrics_read(words->metrics_listen, service->config, &service->metrics_options,
                                error) &&
+           standing_options_read(&words->standing, service->config, words->target || words->next,
+                                 &service->standing, error) &&
            read_chat_words(words, service, error);
 }
 
@@ -72,7 +77,7 @@ static bool open_service(struct service *service, struct error *error)
     struct playground *playground = service->playground;
     const struct feed_options feed_options = {
         .mode = FEED_SERVE,
-        .can_control = true,
+        .can_control = !standing_is_wanted(&service->standing),
         .max_bytes = service->monitor_options.retention.bytes,
         .max_age_ns = retention_ring_age_ns(service->monitor_options.retention),
         .playground = playground ? playground_endpoint(playground) : NULL,
@@ -99,6 +104,9 @@ static bool start_as_told(struct service *service, const struct serve_words *wor
                           struct error *error)
 {
     const struct target_wish wish = {.text = words->target, .all = words->all != NULL};
+    const struct standing_options *standing = &service->standing;
+    if (standing_is_wanted(standing))
+        return control_stand(service->control, &standing->rules, standing->hook_socket, error);
     if (words->target)
         return control_start(service->control, &wish, error) == CONTROL_STARTED;
     return !words->next || control_start_next(service->control, error) == CONTROL_STARTED;
@@ -109,7 +117,9 @@ static void announce(const struct service *service)
     struct feed_status status;
     feed_status(service->feed, &status);
     if (status.state == FEED_RECORDING)
-        cli_say("Attached to %s.", status.title);
+        cli_say("%s %s.", standing_is_wanted(&service->standing) ? "Following" : "Attached to", status.title);
+    if (service->standing.skips_hook_socket)
+        cli_say("hook_socket is for Linux, and is left out: ETW gives the inferences here.");
     if (*status.message)
         cli_say("%s", status.message);
     if (*status.fix)
@@ -141,6 +151,7 @@ static int serve_main(char **words)
          &typed.target},
         {"--all", NULL, NULL, "take every process that matches, not just the oldest", &typed.all},
         {"--next", NULL, NULL, "begin by waiting for the next session", &typed.next},
+        STANDING_OPTIONS(typed.standing),
         {"--chat", NULL, "URL", "chat with this OpenAI-compatible server in the playground",
          &typed.chat},
         {"--chat-timeout", NULL, "SECONDS", "how long to wait for each token (default 120)",
@@ -162,6 +173,8 @@ static int serve_main(char **words)
 
     if (typed.check) {
         printf("%s is valid.\n", service.config->path ? service.config->path : "The command line");
+    } else if (typed.standing.print_env) {
+        status = standing_print_environment(&service.standing);
     } else if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&
                metrics_start(service.metrics, &error) && server_start(service.server, &error)) {
         announce(&service);

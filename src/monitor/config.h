@@ -83,7 +83,7 @@ struct config_target {
     const char *name, *path, *cgroup;
     int pid;
     bool all_ort;
-    const char *label; /* never NULL: by default the name, the path's last part, and so on */
+    const char *label; /* by default the name, the path's last part, and so on; "" for all_ort */
 };
 
 struct config_server {

@@ -101,7 +101,7 @@ static bool finish_target(struct config *config, void *section, struct error *er
                         : target->path   ? last_part(target->path)
                         : target->cgroup ? last_part(target->cgroup)
                         : target->pid    ? config_keep(config, "%d", target->pid)
-                                         : "onnxruntime";
+                                         : ""; /* each program goes by its own name */
     return target->label || error_no_memory(error);
 }
 

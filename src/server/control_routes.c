@@ -120,7 +120,7 @@ static void serve_start(struct http_request *request, void *context)
         feed_reply_status(routes->feed, request);
         break;
     case CONTROL_BUSY:
-        http_reply_error(request, 409, "stop that recording first", "%s", error.text);
+        http_reply_error(request, 409, control_is_standing(routes->control) ? "add it to the targets in the configuration" : "stop that recording first", "%s", error.text);
         break;
     case CONTROL_NO_TARGET:
         http_reply_error(request, 422, NULL, "%s", error.text);
@@ -134,6 +134,12 @@ static void serve_start(struct http_request *request, void *context)
 static void serve_stop(struct http_request *request, void *context)
 {
     const struct control_routes *routes = context;
+    /* Exporters and triggers depend on it, and no request could begin it again. */
+    if (control_is_standing(routes->control)) {
+        http_reply_error(request, 409, "end the server to stop it",
+                         "a recording of standing targets lasts as long as the server");
+        return;
+    }
     control_stop(routes->control);
     feed_reply_status(routes->feed, request);
 }

@@ -2,11 +2,15 @@
 
 # ruff: noqa: F811
 
+import json
+
 import pytest
 
 import wine
+from harness import wait_until
 from server_support import ANY_PORT, serving
 from test_serve import START, STOP, inferences, post, refusal, report
+from test_standing import wait_for
 from test_windows_attach import machine  # noqa: F401
 
 
@@ -39,3 +43,23 @@ def test_one_recording_after_another(machine, server):
     assert ended["message"] == f"service.exe (pid {newcomer.pid}) exited with code 0."
     assert inferences(server) == {"dense.onnx": 4}
     assert report(server)["target"]["pid"] == newcomer.pid
+
+
+def test_a_standing_target_is_followed_across_a_restart(machine, tmp_path):
+    path = tmp_path / "monitoring.yaml"
+    target = {"path": wine.windows_path(machine.program()), "label": "api"}
+    path.write_text(json.dumps({"monitoring": {"targets": [target], "hook_socket": "unused"}}))
+    options = [*ANY_PORT, "--config", wine.windows_path(path)]
+    command = wine.command(machine.etw.launcher, wine.need_inferspy(), "serve", *options)
+    first = machine.service("create")
+    with serving(*command, env=machine.etw.env()) as server:
+        assert "hook_socket is for Linux" in server.stderr
+        assert wait_for(server, "process", pid=first.pid)["target"] == "api"
+        first.end()
+        ended = wait_for(server, "note", name="root_ended", pid=first.pid)
+        assert (ended["text"], ended["value"]) == ("api", 0)
+        second = machine.service()
+        assert wait_for(server, "process", pid=second.pid)["target"] == "api"
+        second.ask("create")
+        second.ask("run 4")
+        wait_until(lambda: inferences(server) == {"dense.onnx": 4}, "the inferences")

@@ -1,9 +1,8 @@
 /* The OS's part: getting the hook into a program, and taking the channels that hooks hand over. */
 #pragma once
 
-#include <stdio.h>
-
 #include "hook/channel.h"
+#include "sources/onnxruntime/hook_address.h"
 #include "sources/source.h"
 
 /* Why there are no sessions. `why.text` is empty while nothing stands in the way. */
@@ -16,13 +15,6 @@ struct obstacle {
 void hook_install(const char *program, struct obstacle *obstacle);
 /* Finds and loads the hook. `detail` gets its path, or the reason. */
 bool hook_probe(struct obstacle *detail);
-
-/* False where programs cannot be started with the hook, other than by inferspy. */
-extern const bool hook_socket_is_offered;
-/* False if a socket cannot have that name. */
-bool hook_socket_check(const char *name, struct error *error);
-/* Writes the variables with which a program reports on that socket, a NAME=VALUE to each line. */
-bool hook_socket_print_environment(const char *name, FILE *out, struct error *error);
 
 struct port;
 

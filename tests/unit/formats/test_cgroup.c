@@ -1,4 +1,5 @@
 #include "formats/cgroup.h"
+#include "formats/container.h"
 #include "support/unit.h"
 
 #define UNIFIED(root, mount)                                                                       \
@@ -80,6 +81,67 @@ static void counters_are_read_in_both_versions(void **state)
     assert_true(cgroup_task_is_leaving("9 (a) Z 1 9 9 0 -1 4227084 91 0"));
 }
 
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define UID "1b2c3d4e-0000-4111-8222-333344445555"
+#define UID_IN_UNIT "1b2c3d4e_0000_4111_8222_333344445555"
+
+static void containers_are_told_from_each_runtimes_paths(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *membership, *id, *pod_uid, *unit;
+    } cases[] = {
+        {"0::/system.slice/docker-" ID ".scope\n", ID, "", ""},
+        {"3:cpu,cpuacct:/docker/" ID "\n0::/\n", ID, "", ""},
+        {"0::/machine.slice/libpod-" ID ".scope/container", ID, "", ""},
+        {"0::/machine.slice/libpod-conmon-" ID ".scope\n", "", "", ""},
+        {"0::/kubepods/burstable/pod" UID "/" ID "\n", ID, UID, ""},
+        {"0::/../../kubepods-pod" UID_IN_UNIT ".slice/crio-" ID ".scope\n", ID, UID, ""},
+        {"1:cpu:/k.service/kubepods-pod" UID_IN_UNIT ".slice:cri-containerd:" ID "\n", ID, UID,
+         "k.service"},
+        {"0::/user.slice/user@0.service/app.slice/scorer@1.service\n", "", "", "scorer@1.service"},
+        {"0::/a" ID "/pod/.service/\"x\".service\n", "", "", ""},
+        {"garbage\n:\n::", "", "", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct container_facts facts = {0};
+        container_read_cgroups(&facts, cases[i].membership);
+        assert_string_equal(facts.id, cases[i].id);
+        assert_string_equal(facts.pod_uid, cases[i].pod_uid);
+        assert_string_equal(facts.unit, cases[i].unit);
+    }
+}
+
+static void a_pods_names_are_taken_only_if_they_are_names(void **state)
+{
+    (void)state;
+    struct container_facts facts = {.pod_uid = UID};
+    container_read_hostname(&facts, "a\"} b\n");
+    container_read_resolver(&facts, "search example.org\n");
+    assert_false(container_read_mount(&facts, "1 2 8:1 /pods/" UID "/etc-hosts /etc/hosts rw"));
+    assert_false(*facts.pod || *facts.pod_namespace || *facts.name);
+    container_read_hostname(&facts, "api-0\n");
+    container_read_resolver(&facts, "options ndots:5\nsearch shop.svc.cluster.local x\n");
+    assert_true(container_read_mount(&facts, "1 2 8:1 /pods/" UID "/containers/app/9f /dev/t rw"));
+    assert_string_equal(facts.pod, "api-0");
+    assert_string_equal(facts.pod_namespace, "shop");
+    assert_string_equal(facts.name, "app");
+}
+
+static void a_cgroup_rule_matches_whole_parts(void **state)
+{
+    (void)state;
+    const char *membership = "2:cpu:/\n0::/system.slice/api.service/docker-" ID ".scope\n";
+    static const char *const hits[] = {"/system.slice", "/system.slice/api.service/", "/",
+                                       "api.service", "/sys/fs/cgroup/system.slice", "0123456789ab"};
+    static const char *const misses[] = {"/api.service", "api", "pi.service", "/system", "0123",
+                                         "cpu", ""};
+    for (size_t i = 0; i < COUNT_OF(hits); i++)
+        assert_true(container_is_in_cgroup(membership, hits[i]));
+    for (size_t i = 0; i < COUNT_OF(misses); i++)
+        assert_false(container_is_in_cgroup(membership, misses[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +149,9 @@ int main(void)
         cmocka_unit_test(a_group_that_no_mount_shows_is_not_guessed),
         cmocka_unit_test(limits_are_read_in_both_versions),
         cmocka_unit_test(counters_are_read_in_both_versions),
+        cmocka_unit_test(containers_are_told_from_each_runtimes_paths),
+        cmocka_unit_test(a_pods_names_are_taken_only_if_they_are_names),
+        cmocka_unit_test(a_cgroup_rule_matches_whole_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "hook/linux/handover.h"
-#include "sources/onnxruntime/port.h"
+#include "sources/onnxruntime/hook_address.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
