@@ -104,7 +104,7 @@ bool runs_add(struct runs *runs, const struct range *range, const struct span *s
     trend_add_event(&runs->latency_trend, span->start_ns - range->from_ns, (double)latency_ns);
     return histogram_add(&runs->latency_ns, latency_ns) &&
            rank_among_slowest(runs, range, span, pid) &&
-           (!*span->inputs || shapes_add(&runs->shapes, span->inputs, latency_ns, shapes_in_use));
+           (!*span->inputs || shapes_tally(&runs->shapes, span->inputs, latency_ns, shapes_in_use));
 }
 
 void runs_free(struct runs *runs, size_t *shapes_in_use)

@@ -63,7 +63,7 @@ static struct shape *add_shape(struct shapes *shapes, const char *inputs, uint64
     return shape;
 }
 
-bool shapes_add(struct shapes *shapes, const char *inputs, int64_t latency_ns, size_t *in_use)
+bool shapes_tally(struct shapes *shapes, const char *inputs, int64_t latency_ns, size_t *in_use)
 {
     if (shapes->latest && strcmp(shapes->latest->inputs, inputs) == 0)
         return histogram_add(&shapes->latest->latency_ns, latency_ns);

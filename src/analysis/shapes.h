@@ -22,7 +22,7 @@ struct shapes {
 };
 
 /* `in_use` counts the shapes of all models, which share one limit. False when out of memory. */
-bool shapes_add(struct shapes *shapes, const char *inputs, int64_t latency_ns, size_t *in_use);
+bool shapes_tally(struct shapes *shapes, const char *inputs, int64_t latency_ns, size_t *in_use);
 /* Puts the commonest first. */
 void shapes_sort(struct shapes *shapes);
 void shapes_free(struct shapes *shapes, size_t *in_use);
