@@ -64,7 +64,9 @@ static bool is_our_name(const char *name)
 static void write_path(char path[SNAPSHOT_PATH_BYTES], const struct snapshot_store *store,
                        const char *name, const char *extension)
 {
-    snprintf(path, SNAPSHOT_PATH_BYTES, "%s/%.79s%.32s", store->folder, name, extension);
+    /* A real path on Windows takes no forward slash. */
+    char slash = text_starts_with(store->folder, "\\\\") ? '\\' : '/';
+    snprintf(path, SNAPSHOT_PATH_BYTES, "%s%c%.79s%.32s", store->folder, slash, name, extension);
 }
 
 static void list_entry(void *context, const char *name)

@@ -22,7 +22,7 @@ void os_state_lasting_folder(char path[OS_PATH_BYTES])
     if (!from_variable(path, OS_STATE_VARIABLE, "") &&
         !from_variable(path, "LOCALAPPDATA", "\\inferspy") &&
         !from_variable(path, "USERPROFILE", "\\AppData\\Local\\inferspy"))
-        strcpy(path, "inferspy-state");
+        snprintf(path, OS_PATH_BYTES, "inferspy-state");
 }
 
 void os_state_folders(struct os_state_folders *folders)
