@@ -15,6 +15,7 @@ where "old" is ONNX Runtime 1.20 and "new" is the newest release in that form:
     llama/, chat-model/         llama.cpp, and a small chat model for it
     web/                        node_modules for building and checking the dashboard
     speedscope/                 node_modules with that viewer, which reads an export
+    prometheus/                 Debian's package, unpacked
     library-sources/            the small libraries, to be compiled for Windows
     microhttpd/                 the HTTP server's source, compiled for every platform
     zig/                        a link to the compiler for Windows on ARM64, in ~/.cache/inferspy/
