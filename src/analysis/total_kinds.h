@@ -97,7 +97,7 @@ enum total_kind {
     TOTAL_AGENT_CPU,
     TOTAL_AGENT_RSS,
     /* For totals_report(). */
-    TOTAL_SNAPSHOTS,       /* by what caused them */
+    TOTAL_SNAPSHOTS,       /* saved in the flight recorder's folder */
     TOTAL_EXPORTS,         /* requests that were accepted, by what they held */
     TOTAL_EXPORT_FAILURES, /* likewise, those that were given up */
     TOTAL_EXPORT_DROPS,    /* spans or points that were never delivered */

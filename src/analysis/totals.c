@@ -360,6 +360,8 @@ static bool take_note(void *context, const struct note *note)
     bool is_root = note->kind == NOTE_ROOT_ENDED;
     if (note->kind == NOTE_DROPPED && note->value > 0)
         totals_report(totals, TOTAL_DROPPED_EVENTS, NULL, (double)note->value);
+    else if (note->kind == NOTE_RATE_CHANGE && note->value > 0)
+        totals_report(totals, TOTAL_SAMPLING_PERIOD, NULL, 1 / (double)note->value);
     else if (is_root || note->kind == NOTE_TARGET_EXIT || note->kind == NOTE_TARGET_SIGNAL ||
              note->kind == NOTE_TARGET_GONE)
         total_add(total_processes_target(&totals->processes, note->pid, is_root ? note->text : ""),
@@ -433,6 +435,7 @@ struct totals *totals_create(int64_t wall_ns)
     totals_report(totals, TOTAL_RECORDING, NULL, 0);
     totals_report(totals, TOTAL_DROPPED_EVENTS, NULL, 0);
     totals_report(totals, TOTAL_LOST_CHUNKS, NULL, 0);
+    totals_report(totals, TOTAL_SNAPSHOTS, NULL, 0);
     totals_report(totals, TOTAL_LABEL_OVERFLOWS, NULL, 0);
     return totals;
 }

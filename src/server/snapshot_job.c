@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
+#include "server/shared_totals.h"
 
 /* py-spy hands its last samples over only once it has been stopped. */
 #define STACKS_DELAY_NS (2 * NS_PER_S)
@@ -70,6 +71,7 @@ static bool finish(struct snapshot_job *job, struct error *error)
 {
     if (!snapshot_file_finish(&job->file, error))
         return false;
+    shared_totals_report(feed_totals(job->means->feed), TOTAL_SNAPSHOTS, NULL, 1);
     struct error flaw;
     if (job->stacks_from_ns != UNKNOWN &&
         !snapshot_file_add_profile(job->means->store, &job->file, format_of(&job->means->profiling),

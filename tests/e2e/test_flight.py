@@ -174,6 +174,7 @@ def test_memory_and_death_each_save_one(site, grower):
     wait_until_saved(server, 1)
     grower.process.kill()
     wait_until_saved(server, 2)
+    assert "\ninferspy_agent_snapshots_total 2\n" in server.get("/metrics").text
     assert server.stop() == 0
     memory, death = site.files("*")
     assert (memory.name[-12:], death.name[-10:]) == ("-memory.ispy", "-exit.ispy")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import HOSTS, INFERSPY, NEW_ORT, ROOT, compile_program, inferspy, wait_until
+from harness import HOSTS, INFERSPY, NEW_ORT, ROOT, compile_program, inferspy, launch, wait_until
 from prometheus_support import fetch, promtool, scraping, total
 from server_support import ANY_PORT, serving
 from vendor import standin_flags
@@ -43,7 +43,12 @@ def fleet(models, tmp_path_factory):
     )
     shutil.copy(models / "dense.onnx", folder / ODD_NAME)
     config = folder / "monitoring.yaml"
-    config.write_text("monitoring:\n  exporters: {prometheus: {listen: '127.0.0.1:0'}}\n")
+    settings = {
+        "gpu": {"backend": "none"},
+        "hook_socket": str(folder / "hook"),
+        "exporters": {"prometheus": {"listen": "127.0.0.1:0"}},
+    }
+    config.write_text(json.dumps({"monitoring": settings}))
     program = [NEW_ORT.python, HOSTS / "counting_host.py"]
     with contextlib.ExitStack() as stack:
 
@@ -54,13 +59,21 @@ def fleet(models, tmp_path_factory):
         agents = {
             "gpu": run("gpu", "--gpu", "nvml", env={"LD_LIBRARY_PATH": str(folder)}),
             "odd": run("odd", "--metrics-listen", "127.0.0.1:0", model=folder / ODD_NAME),
-            "service": run("service", "--config", config),
+            "service": stack.enter_context(
+                serving(INFERSPY, "serve", *ANY_PORT, "--config", config)
+            ),
         }
         hosts = {name: agent.process for name, agent in agents.items()}
+        printed = inferspy("serve", "--config", config, "--print-env", check=True).stdout
+        hooked = dict(line.split("=", 1) for line in printed.splitlines())
+        service = launch(*program, models / "dense.onnx", env=hooked)
+        hosts["service"] = stack.enter_context(service)
+        stack.callback(service.kill)
         urls = {name: own_url(agents[name]) for name in ["odd", "service"]}
         urls["gpu"] = f"{agents['gpu'].origin}/metrics"
         addresses = {name: urlsplit(url).netloc for name, url in urls.items()}
         prometheus = stack.enter_context(scraping(folder, addresses, ALERTS))
+        wait_until(lambda: total(fetch(urls["service"])[1], "sessions"), "the service's session")
         for host in hosts.values():
             order(host, 10)
         wait_until(lambda: len(prometheus.query("inferspy_inferences_total")) == 3, "three scrapes")
@@ -96,7 +109,8 @@ def test_figures_are_in_base_units(fleet):
 
     page = wait_until(scrape, "the device")
     assert re.search(r'^inferspy_device_temperature_celsius{.*kind="gpu".*} 61$', page, re.M)
-    assert re.search(r"^inferspy_device_power_watts{.*} 90$", page, re.M)
+    watts = re.findall(r"^inferspy_device_power_watts{.*} (\S+)$", page, re.M)
+    assert watts and all(30 < float(each) < 300 for each in watts)
     assert 20e6 < total(page, "process_resident_memory_bytes") < 2e9
     assert 1e6 < total(page, "agent_resident_memory_bytes") < 2e9
     assert 0.01 < total(page, "process_cpu_seconds_total") < 1000

@@ -20,7 +20,9 @@ enum {
 /* The labels that OpenTelemetry has a name for. */
 static const char *const conventional_keys[TOTAL_LABELS] = {
     [LABEL_CONTAINER] = "container.id",
+    [LABEL_CONTAINER_NAME] = "container.name",
     [LABEL_POD] = "k8s.pod.name",
+    [LABEL_POD_UID] = "k8s.pod.uid",
     [LABEL_NAMESPACE] = "k8s.namespace.name",
     [LABEL_DEVICE] = "hw.id",
     [LABEL_DEVICE_KIND] = "hw.type",

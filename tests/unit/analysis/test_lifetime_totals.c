@@ -341,10 +341,11 @@ static void devices_are_in_base_units_and_a_lost_one_keeps_only_its_counters(voi
     expect("device_energy_joules_total", 2.5);
 }
 
-static void losses_are_counted(void **state)
+static void our_own_health_is_told(void **state)
 {
     (void)state;
     recorder_note(stage.recorder, &(struct note){NOTE_DROPPED, stage.now_ns, 0, 12, "spans"});
+    recorder_note(stage.recorder, &(struct note){NOTE_RATE_CHANGE, stage.now_ns, 0, 25, ""});
     recorder_unavailable(stage.recorder, "sessions", "why", "fix");
     flush_after(NS_PER_S, false);
     stage.loses_chunks = true;
@@ -353,6 +354,7 @@ static void losses_are_counted(void **state)
     flush_and_scrape();
     expect("agent_dropped_events_total", 12);
     expect("agent_lost_chunks_total", 1);
+    expect("agent_sampling_period_seconds", 0.04);
     expect("agent_unavailable{what=\"sessions\"}", 1);
 }
 
@@ -387,7 +389,7 @@ int main(void)
         STAGED(churn_overflows_without_losing_a_count_and_then_expires),
         STAGED(models_that_are_long_gone_give_way),
         STAGED(devices_are_in_base_units_and_a_lost_one_keeps_only_its_counters),
-        STAGED(losses_are_counted),
+        STAGED(our_own_health_is_told),
         STAGED(the_hook_hears_only_of_slow_inferences),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
