@@ -190,7 +190,7 @@ static void add_buckets(struct buffer *out, const struct total_histogram *now,
 /* A metric's points are all of one type, so the unit decides and not the value. */
 static bool is_whole(const char *unit)
 {
-    return strcmp(unit, "By") == 0 || (*unit == '{' && !strstr(unit, "core"));
+    return strcmp(unit, "By") == 0 || (*unit == '{' && strcmp(unit, "{cpu}") != 0);
 }
 
 static void add_point(struct metric_writer *writer, const struct total *total,
