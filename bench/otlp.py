@@ -33,8 +33,8 @@ class Outcome:
 def longest_gap_ms(lines: str) -> float:
     """Between two readings of the program's resident memory."""
     samples = (json.loads(line) for line in lines.splitlines() if '"sample"' in line)
-    times = [s["time_ns"] for s in samples if (s["name"], s["scope"]) == ("rss", "target")]
-    return float(max(after - before for before, after in pairwise(times)) / 1e6)
+    times = [s["time_s"] for s in samples if (s["name"], s["scope"]) == ("rss", "target")]
+    return float(max(after - before for before, after in pairwise(times)) * 1e3)
 
 
 def record(bench: Bench, port: int | None) -> Outcome:

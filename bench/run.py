@@ -17,6 +17,7 @@ import inference
 import live
 import model_bench
 import operators
+import otlp
 import playground
 import sampling
 import stacks
@@ -35,6 +36,7 @@ GROUPS = {
     "compare": compare.measure,
     "bench": model_bench.measure,
     "findings": findings.measure,
+    "otlp": otlp.measure,
 }
 
 

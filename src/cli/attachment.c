@@ -44,7 +44,8 @@ bool attachment_open(struct attachment *attachment, struct error *error)
         capture_open(attachment->typed.output, attachment->typed.force != NULL, error);
     attachment->options.output = capture_chunk;
     attachment->options.output_context = attachment->capture;
-    return attachment->capture != NULL;
+    return attachment->capture &&
+           otlp_tap_open(&attachment->otlp, attachment->typed.config, &attachment->options, error);
 }
 
 static void announce(const struct attachment *attachment, struct phrase *title)
@@ -138,7 +139,7 @@ int attachment_record(struct attachment *attachment, int64_t start_ns)
     const struct targets *targets = &attachment->targets;
     struct error error;
     struct monitor *monitor = monitor_create(&attachment->options, &error);
-    if (!monitor ||
+    if (!monitor || !otlp_tap_start(&attachment->otlp, targets->chosen.items[0].label, &error) ||
         !monitor_attach(monitor, targets->pids.items, targets->pids.count,
                         start_ns == UNKNOWN ? os_clock_ns() : start_ns, &error) ||
         !start_stacks(attachment, monitor, &error)) {
@@ -157,6 +158,7 @@ int attachment_record(struct attachment *attachment, int64_t start_ns)
     monitor_stop(monitor, &note);
     monitor_destroy(monitor);
 
+    otlp_tap_close(&attachment->otlp);
     bool captured = capture_finish(attachment->capture, stdout);
     attachment->capture = NULL;
     if (fflush(stdout) != 0 || ferror(stdout))
@@ -166,6 +168,7 @@ int attachment_record(struct attachment *attachment, int64_t start_ns)
 
 void attachment_close(struct attachment *attachment)
 {
+    otlp_tap_close(&attachment->otlp);
     capture_discard(attachment->capture);
     targets_free(&attachment->targets);
 }

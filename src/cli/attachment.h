@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/capture.h"
+#include "cli/otlp_tap.h"
 #include "cli/watch_options.h"
 #include "monitor/targets.h"
 
@@ -15,6 +16,7 @@ struct attachment {
     enum capture_report report;
     struct targets targets;
     struct capture *capture;
+    struct otlp_tap otlp;
     const char *fix_given; /* a fix that the user has just been shown; or NULL */
 };
 

@@ -1,6 +1,8 @@
 /* inferspy run: starts a program, records it, and prints the report. */
+#include "base/text.h"
 #include "cli/capture.h"
 #include "cli/cli.h"
+#include "cli/otlp_tap.h"
 #include "cli/run_server.h"
 #include "cli/status_line.h"
 #include "cli/watch_options.h"
@@ -30,6 +32,7 @@ struct run {
     struct monitor *monitor;
     struct os_child *child;
     struct run_server *server;
+    struct otlp_tap otlp;
 };
 
 static bool read_server_options(struct run *run, struct error *error)
@@ -113,6 +116,8 @@ static enum os_launch launch(struct run *run, struct error *error)
     if (run->serve && !(run->server = run_server_create(&run->server_options, &run->metrics_options,
                                                         &run->options, error)))
         return LAUNCH_FAILED;
+    if (!otlp_tap_open(&run->otlp, run->typed.config, &run->options, error))
+        return LAUNCH_FAILED;
     run->monitor = monitor_create(&run->options, error);
     if (!run->monitor)
         return LAUNCH_FAILED;
@@ -121,6 +126,7 @@ static enum os_launch launch(struct run *run, struct error *error)
         return result;
     int32_t pid = os_child_pid(run->child);
     if (!run_server_start(run->server, run->arguments[0], pid, error) ||
+        !otlp_tap_start(&run->otlp, text_file_name(run->arguments[0]), error) ||
         !monitor_watch(run->monitor, pid, error))
         return LAUNCH_FAILED;
     return os_child_start(run->child, error);
@@ -169,6 +175,7 @@ static int run_main(char **words)
         monitor_destroy(run.monitor);
         os_child_destroy(run.child);
         run_server_destroy(run.server);
+        otlp_tap_close(&run.otlp);
         capture_discard(run.capture);
         cli_fail("%s", error.text);
         if (result == LAUNCH_FAILED)
@@ -188,6 +195,7 @@ static int run_main(char **words)
     monitor_destroy(run.monitor);
     os_child_destroy(run.child);
     run_server_tell_ending(run.server, &ending);
+    otlp_tap_close(&run.otlp);
     bool captured = capture_finish(run.capture, stderr);
     if (run.server && stays(&run, &ending))
         run_server_stay(run.server);

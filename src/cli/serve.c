@@ -6,6 +6,7 @@
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
 #include "server/flight.h"
+#include "server/otlp/exporter.h"
 #include "server/playground.h"
 
 struct serve_words {
@@ -26,6 +27,7 @@ struct service {
     struct server *server;
     struct metrics *metrics;
     struct control *control;
+    struct otlp_exporter *otlp;
     struct control_routes routes;
     struct flight *flight;
     struct playground *playground; /* NULL without --chat */
@@ -64,6 +66,7 @@ static bool read_words(struct serve_words *words, struct service *service, struc
                                error) &&
            standing_options_read(&words->standing, service->config, words->target || words->next,
                                  &service->standing, error) &&
+           (service->otlp = otlp_exporter_create(service->config, cli_say, error)) &&
            read_chat_words(words, service, error);
 }
 
@@ -86,6 +89,7 @@ static bool open_service(struct service *service, struct error *error)
         !(service->server = server_create(&service->server_options, service->feed, error)) ||
         !(service->metrics =
               metrics_create(&service->metrics_options, service->server, service->feed, error)) ||
+        !otlp_exporter_start(service->otlp, feed_totals(service->feed), error) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
         return false;
     service->flight = flight_create(service->config, service->server, service->feed,
@@ -138,6 +142,7 @@ static void close_service(struct service *service)
     metrics_destroy(service->metrics);
     playground_destroy(service->playground);
     control_destroy(service->control);
+    otlp_exporter_destroy(service->otlp);
     feed_destroy(service->feed);
 }
 

@@ -25,7 +25,8 @@ struct endpoint {
 
 /* Takes [http[s]://]HOST[:PORT][/PATH], and keeps the path as it is. */
 bool endpoint_parse_exact(const char *text, struct endpoint *endpoint, struct error *error);
-/* The same for an OpenAI-compatible server's base: with no slash at its end, and /v1 for no path. */
+/* The same for an OpenAI-compatible server's base: with no slash at its end, and /v1 for no path.
+ */
 bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
 
 /* 0 if a socket that listens on `bound` takes no connection to `wanted`. Of those that do, the OS

@@ -47,7 +47,9 @@ class Request:
 
     @property
     def resource(self):
-        return attributes(decode(ExportMetricsServiceRequest, self.body).resource_metrics[0].resource)
+        return attributes(
+            decode(ExportMetricsServiceRequest, self.body).resource_metrics[0].resource
+        )
 
     @property
     def metrics(self):

@@ -13,7 +13,7 @@ def test_metrics_and_spans_arrive_after_the_wait_that_was_asked_for(
     with Receiver({TRACES: [Reply(503, {"Retry-After": "2"})]}) as receiver:
         keys = {"headers": {"x-key": "abc"}, "slow_inference_ms": 0}
         config = write_config(tmp_path, endpoint=receiver.url, **keys)
-        arguments = [wine.windows_path(models / "dense.onnx"), "file", "sync"]
+        arguments = [models / "dense.onnx", "file", "sync"]
         options = ["--config", wine.windows_path(config)]
         recording = record_windows(*host, *arguments, options=options, env=env)
     assert recording.status == 7, recording.stderr
@@ -22,6 +22,9 @@ def test_metrics_and_spans_arrive_after_the_wait_that_was_asked_for(
     assert retry.time - first.time >= 2
     assert len({span.span_id for span in receiver.spans}) == 5
     last = receiver.at(METRICS)[-1]
-    assert (last.headers["X-Key"], last.headers["Content-Type"]) == ("abc", "application/x-protobuf")
+    assert (last.headers["X-Key"], last.headers["Content-Type"]) == (
+        "abc",
+        "application/x-protobuf",
+    )
     assert (last.resource["os.type"], last.resource["service.name"]) == ("windows", "größe")
     assert [point.count for point in last.points("inferspy.inference.duration")] == [4]

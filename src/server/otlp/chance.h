@@ -1,4 +1,5 @@
-/* Cheap random numbers, for ids and for jitter: SplitMix64, whose state is seeded by os_random(). */
+/* Cheap random numbers, for ids and for jitter: SplitMix64, whose state is seeded by os_random().
+ */
 #pragma once
 
 #include "base/common.h"

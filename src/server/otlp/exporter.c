@@ -74,9 +74,10 @@ static enum otlp_outcome post_until(struct otlp_lane *lane, int64_t expiry_ns, i
         if (is_last && !may_post_last(lane))
             return OTLP_TRY_AGAIN;
         enum otlp_outcome outcome = otlp_sender_post(&lane->sender, &lane->request, rejected);
-        lane->has_given_up = is_last && outcome == OTLP_TRY_AGAIN;
-        if (outcome != OTLP_TRY_AGAIN || is_last || lane->sender.retry_ns >= expiry_ns)
+        if (outcome != OTLP_TRY_AGAIN || (!is_last && lane->sender.retry_ns >= expiry_ns))
             return outcome;
+        /* A receiver that names a time is alive, and so worth another try even now. */
+        lane->has_given_up = is_last && lane->sender.throttled_ns <= os_clock_ns();
         sleep_until(lane, lane->sender.retry_ns);
     }
 }
@@ -88,7 +89,8 @@ static bool deliver(struct otlp_lane *lane, size_t items, int64_t expiry_ns)
     bool is_accepted =
         !lane->request.failed && post_until(lane, expiry_ns, &rejected) == OTLP_ACCEPTED;
     count(lane, is_accepted ? TOTAL_EXPORTS : TOTAL_EXPORT_FAILURES, 1);
-    count(lane, TOTAL_EXPORT_DROPS, is_accepted && (size_t)rejected < items ? (size_t)rejected : items);
+    count(lane, TOTAL_EXPORT_DROPS,
+          is_accepted && (size_t)rejected < items ? (size_t)rejected : items);
     return is_accepted;
 }
 
@@ -113,7 +115,8 @@ static void send_metrics(struct otlp_lane *lane, struct totals_snapshot *accepte
     totals_snapshot_free(&now);
 }
 
-/* Metrics need no queue: a request is retried until the next is due, which holds all that it did. */
+/* Metrics need no queue: a request is retried until the next is due, which holds all that it did.
+ */
 static void run_metrics(void *context)
 {
     struct otlp_lane *lane = context;
@@ -154,7 +157,7 @@ static void run_spans(void *context)
     }
 }
 
-struct otlp_exporter *otlp_exporter_create(const struct config_otlp *config, otlp_say *say,
+struct otlp_exporter *otlp_exporter_create(const struct config *config, otlp_say *say,
                                            struct error *error)
 {
     struct otlp_exporter *exporter = calloc(1, sizeof *exporter);

@@ -8,7 +8,7 @@
 struct otlp_exporter;
 
 /* Reads and checks the settings, and sends nothing yet. With no endpoint it never will. */
-struct otlp_exporter *otlp_exporter_create(const struct config_otlp *config, otlp_say *say,
+struct otlp_exporter *otlp_exporter_create(const struct config *config, otlp_say *say,
                                            struct error *error);
 /* Call it before the recording begins. `totals` must outlast the exporter. */
 bool otlp_exporter_start(struct otlp_exporter *exporter, struct shared_totals *totals,

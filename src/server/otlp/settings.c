@@ -23,21 +23,24 @@ static const struct {
 
 struct settings_reader {
     struct otlp_settings *settings;
+    const struct config *file;
     const struct config_otlp *config;
     otlp_say *say;
     struct error *error;
     bool has_failed;
     char variable[80]; /* the one that was read last */
+    const void *field; /* of the file, if that is a key */
     char warned[4][80];
     size_t warnings;
 };
 
 static bool refuse(struct settings_reader *reader, const char *why)
 {
-    if (!reader->has_failed)
-        error_set(reader->error, "%s: %s", reader->variable, why);
+    if (reader->has_failed)
+        return false;
     reader->has_failed = true;
-    return false;
+    error_set(reader->error, "%s: %s", reader->variable, why);
+    return reader->field && config_blame(reader->file, reader->field, reader->error);
 }
 
 /* Both signals read the same variables, and one warning is enough. */
@@ -73,6 +76,7 @@ static char *trim(char *text)
 static char *variable(struct settings_reader *reader, const char *name)
 {
     text_copy(reader->variable, sizeof reader->variable, name);
+    reader->field = NULL;
     const char *value = os_environment_get(name);
     size_t size = value ? strlen(value) + 1 : 0;
     if (size > LONGEST_VALUE)
@@ -221,8 +225,9 @@ static bool add_header(struct settings_reader *reader, struct otlp_destination *
     return true;
 }
 
-static void name_key(struct settings_reader *reader, const char *key)
+static void name_key(struct settings_reader *reader, const char *key, const void *field)
 {
+    reader->field = field;
     snprintf(reader->variable, sizeof reader->variable, "exporters.otlp.%s", key);
 }
 
@@ -233,7 +238,7 @@ static void read_headers(struct settings_reader *reader, enum otlp_signal signal
     read_pairs(reader, exporter_variable(reader, signal, "HEADERS"), &pairs);
     for (size_t i = 0; i < pairs.count; i++)
         add_header(reader, to, pairs.items[i]);
-    name_key(reader, "headers");
+    name_key(reader, "headers", &reader->config->headers);
     for (size_t i = 0; i < reader->config->headers.count; i++)
         add_header(reader, to, reader->config->headers.items[i]);
 }
@@ -259,7 +264,7 @@ static bool read_endpoint(struct settings_reader *reader, enum otlp_signal signa
 {
     struct endpoint *endpoint = &reader->settings->to[signal].endpoint;
     const char *text = reader->config->endpoint;
-    name_key(reader, "endpoint");
+    name_key(reader, "endpoint", &reader->config->endpoint);
     bool is_exact = !text && (text = own_variable(reader, signal, "ENDPOINT"));
     if (!text && !(text = variable(reader, "OTEL_EXPORTER_OTLP_ENDPOINT")))
         return false;
@@ -375,12 +380,15 @@ static void read_span_settings(struct settings_reader *reader)
     settings->max_batch_spans = (size_t)(batch < queue ? batch : queue);
 }
 
-bool otlp_settings_read(struct otlp_settings *settings, const struct config_otlp *config,
-                        otlp_say *say, struct error *error)
+bool otlp_settings_read(struct otlp_settings *settings, const struct config *config, otlp_say *say,
+                        struct error *error)
 {
     *settings = (struct otlp_settings){0};
-    struct settings_reader reader = {
-        .settings = settings, .config = config, .say = say, .error = error};
+    struct settings_reader reader = {.settings = settings,
+                                     .file = config,
+                                     .config = &config->exporters.otlp,
+                                     .say = say,
+                                     .error = error};
     if (is(lower_case(variable(&reader, "OTEL_SDK_DISABLED")), "true"))
         return true;
     for (enum otlp_signal signal = 0; signal < OTLP_SIGNALS; signal++)

@@ -6,7 +6,11 @@
 
 #define OTLP_MAX_PAIRS 64
 
-enum otlp_signal { OTLP_METRICS, OTLP_TRACES, OTLP_SIGNALS };
+enum otlp_signal {
+    OTLP_METRICS,
+    OTLP_TRACES,
+    OTLP_SIGNALS
+};
 
 /* Prints a line for the operator, from any thread. */
 typedef void otlp_say(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -38,8 +42,8 @@ struct otlp_settings {
 
 /* There is no default endpoint: with none, no signal is on. A variable whose bad value has a safe
  * default is passed over with a word to `say`. Free the settings whatever it returns. */
-bool otlp_settings_read(struct otlp_settings *settings, const struct config_otlp *config,
-                        otlp_say *say, struct error *error);
+bool otlp_settings_read(struct otlp_settings *settings, const struct config *config, otlp_say *say,
+                        struct error *error);
 void otlp_settings_free(struct otlp_settings *settings);
 
 /* Replaces any pair of that name. False if there is no room. */

@@ -89,8 +89,8 @@ size_t span_queue_take(struct span_queue *queue, struct buffer *out)
     os_mutex_lock(queue->lock);
     struct buffer *spans = &queue->spans;
     size_t count = 0, size = 0;
-    for (; count < queue->count && count < queue->settings->max_batch_spans &&
-           size < MAX_BATCH_BYTES;
+    for (;
+         count < queue->count && count < queue->settings->max_batch_spans && size < MAX_BATCH_BYTES;
          count++) {
         struct cursor item = cursor_over(spans->bytes + size, spans->size - size);
         cursor_varint(&item); /* its tag */
