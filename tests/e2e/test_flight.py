@@ -186,6 +186,21 @@ def test_memory_and_death_each_save_one(site, grower):
     assert ended["complete"]
 
 
+def test_a_standing_targets_death_is_saved_and_the_recording_goes_on(site, grower):
+    config = site.config(
+        targets=[{"pid": grower.pid, "label": "api"}],
+        triggers=[{"target_exit": True, "after_seconds": 0}],
+    )
+    server = site.serve("--config", config)
+    adopted = f'"pid":{grower.pid},'
+    wait_until(lambda: adopted in server.get("/api/v1/records").text, "the target")
+    grower.process.kill()
+    wait_until_saved(server, 1)
+    (path,) = site.files()
+    assert cause(read_report(path)).startswith(f"api (pid {grower.pid}) ended")
+    assert server.status()["state"] == "recording"
+
+
 def test_a_run_that_hangs_is_saved_while_it_is_in_flight(site, start, models, tmp_path_factory):
     program = Puppet(start(build_puppet(tmp_path_factory.getbasetemp())))
     program.do(f"load {NEW_ORT.library}", "pool 1")
