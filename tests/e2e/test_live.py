@@ -100,7 +100,8 @@ def test_status_follows_the_program(watched):
     first, last = watched.first_status, watched.server.status()
     assert (first["mode"], first["state"], first["can_control"]) == ("run", "recording", False)
     assert first["title"] == f"python (pid {read_report(watched.path)['target']['pid']})"
-    assert last == {**first, "state": "stopped", "message": "The program exited with status 7."}
+    ending = {"state": "stopped", "message": "The program exited with status 7."}
+    assert last == {**first, **ending, "can_sample_stacks": False}
 
 
 def test_a_page_that_joins_late_ends_up_with_the_saved_file(watched):
