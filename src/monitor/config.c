@@ -44,6 +44,20 @@ const char *config_keep(struct config *config, const char *format, ...)
     return text;
 }
 
+/* They come with text from a web page, and look like any other. */
+static bool point_out_odd_space(const char *text, size_t size, struct error *error)
+{
+    int line = 1;
+    for (size_t i = 0; error && i + 1 < size; line += text[i++] == '\n') {
+        if (memcmp(text + i, "\xC2\xA0", 2) != 0)
+            continue;
+        struct error cause = *error;
+        return error_set(error, "%s (line %d has a no-break space: type it again as a plain one)",
+                         cause.text, line);
+    }
+    return false;
+}
+
 bool config_parse(struct config *config, const char *path, const char *text, size_t size,
                   struct error *error)
 {
@@ -55,7 +69,7 @@ bool config_parse(struct config *config, const char *path, const char *text, siz
     if (size > CONFIG_MAX_BYTES)
         return error_set(error, "%s is larger than %zu KiB, the limit for a configuration file",
                          path, CONFIG_MAX_BYTES / 1024);
-    return config_read_yaml(config, text, size, error);
+    return config_read_yaml(config, text, size, error) || point_out_odd_space(text, size, error);
 }
 
 bool config_load(struct config *config, const char *path, struct error *error)

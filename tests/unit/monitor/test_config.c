@@ -43,7 +43,8 @@ static void the_example_becomes_options(void **state)
     struct monitor_options options = {0};
     config_to_options(&config, &options);
     assert_int_equal(options.hz, 50);
-    assert_int_equal(options.sources.process_left_out, PROCESS_FIGURE_THREADS | PROCESS_FIGURE_HANDLES);
+    assert_int_equal(options.sources.process_left_out,
+                     PROCESS_FIGURE_THREADS | PROCESS_FIGURE_HANDLES);
     assert_null(options.sources.gpu);
     assert_int_equal(options.sources.device_hz, 10);
     assert_int_equal(options.sources.device_left_out, DEVICE_FIGURE_CLOCKS);
@@ -53,7 +54,8 @@ static void the_example_becomes_options(void **state)
     assert_near(options.adaptive.high_percent, 5, 0);
     assert_near(options.adaptive.low_percent, 2, 0);
     assert_false(config.etw.enabled);
-    assert_string_equal(config.etw.list, "Microsoft-Windows-Kernel-Process,Microsoft-Windows-Kernel-Memory");
+    assert_string_equal(config.etw.list,
+                        "Microsoft-Windows-Kernel-Process,Microsoft-Windows-Kernel-Memory");
     assert_int_equal(config.etw.buffer_size_mb, 64);
     assert_int_equal(config_retention(&config, 50).age_ns, 2000 * NS_PER_S);
     assert_int_equal(config_line(&config, &config.etw.buffer_size_mb), 10);
@@ -63,16 +65,16 @@ static void lists_aliases_and_merges_are_read(void **state)
 {
     (void)state;
     accepts("monitoring:\r\n"
-           "  profiling: {trigger: triggers}\r\n"
-           "  storage: {max_samples: 1_000}\r\n"
-           "  targets: [{path: 'C:\\srv\\app.exe'}, {pid: 7}, {all_ort: yes, label: all}]\r\n"
-           "  server: {token_file: token, listen: \"[::1]:80\"}\r\n"
-           "  snapshots: {directory: /var/x}\r\n"
-           "  exporters: {otlp: {headers: {a: b, c: 1}}}\r\n"
-           "  adaptive: {high_percent: 1}\r\n"
-           "  triggers:\r\n"
-           "    - &slow {latency_ms: 1.5, after_seconds: 0, model: a.onnx}\r\n"
-           "    - {model: b.onnx, <<: *slow, stacks: false}\r\n");
+            "  profiling: {trigger: triggers}\r\n"
+            "  storage: {max_samples: 1_000}\r\n"
+            "  targets: [{path: 'C:\\srv\\app.exe'}, {pid: 7}, {all_ort: yes, label: all}]\r\n"
+            "  server: {token_file: token, listen: \"[::1]:80\"}\r\n"
+            "  snapshots: {directory: /var/x}\r\n"
+            "  exporters: {otlp: {headers: {a: b, c: 1}}}\r\n"
+            "  adaptive: {high_percent: 1}\r\n"
+            "  triggers:\r\n"
+            "    - &slow {latency_ms: 1.5, after_seconds: 0, model: a.onnx}\r\n"
+            "    - {model: b.onnx, <<: *slow, stacks: false}\r\n");
     assert_int_equal(config.storage.max_samples, 1000);
     assert_int_equal(config.targets.count, 3);
     assert_string_equal(config.targets.items[0].label, "app.exe");
@@ -133,7 +135,8 @@ static void each_mistake_names_its_line_and_its_fix(void **state)
         {M "targets: [app.py]", 2, "as in \"- name: app.py\""},
         {M "targets: [{name: /srv/app}]", 2, "write path:"},
         {M "triggers: [{memory_mb: 5, model: m}]", 2, "only with latency_ms"},
-        {M "process: {metrics: cpu}\n  triggers: [{memory_mb: 5}]", 1, "on line 3 could never fire"},
+        {M "process: {metrics: cpu}\n  triggers: [{memory_mb: 5}]", 1,
+         "on line 3 could never fire"},
         {M "adaptive: {low_percent: 6}", 2, "must be below high_percent"},
         {"monitoring:\n\tprocess: {}", 2, "spaces"},
         {M "process: {metrics: [cpu}\n", 2, "close the ["},
@@ -141,6 +144,7 @@ static void each_mistake_names_its_line_and_its_fix(void **state)
         {M "gpu: *other", 2, "undefined alias"},
         {M "gpu: {}\n  hook_socket: caf\xE9 x", 3, "save the file as UTF-8"},
         {M "gpu: {}\n---\nmonitoring: {}", 4, "a second document"},
+        {M "gpu:\xC2\xA0{}", 2, "line 2 has a no-break space"},
         {"# nothing\n", 1, "the file is empty"},
         {"- a", 1, "remove the dashes"},
     };
@@ -153,7 +157,8 @@ static const char *repeated(const char *start, const char *piece, size_t count, 
     static char text[300000];
     size_t length = (size_t)snprintf(text, sizeof text, "%s", start);
     for (size_t i = 0; i <= count; i++)
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s", i < count ? piece : end);
+        length +=
+            (size_t)snprintf(text + length, sizeof text - length, "%s", i < count ? piece : end);
     return text;
 }
 
@@ -167,8 +172,8 @@ static void limits_are_kept(void **state)
     accepts(repeated(M "targets: [", "{pid: 1},", 64, "]"));
     refuses(M "gpu: &a {<<: *a}", 2, "merges go more than 16 deep");
     refuses(M "gpu: {<<: [&a {}, &b {<<: [*a,*a,*a,*a,*a,*a]}, &c {<<: [*b,*b,*b,*b,*b,*b]},"
-             " &d {<<: [*c,*c,*c,*c,*c,*c]}, {<<: [*d,*d,*d,*d,*d,*d]}]}",
-           2, "number more than 1000");
+              " &d {<<: [*c,*c,*c,*c,*c,*c]}, {<<: [*d,*d,*d,*d,*d,*d]}]}",
+            2, "number more than 1000");
     refuses("&a {monitoring: *a}", 1, "unknown key 'monitoring'");
     const char *large = repeated("", "#", 270000, "");
     assert_false(parse_bytes(large, strlen(large)));
@@ -178,8 +183,9 @@ static void limits_are_kept(void **state)
 static void a_damaged_file_is_read_or_refused_with_a_line(void **state)
 {
     (void)state;
-    static const char sound[] = M "etw: {providers: [ort, gpu]}\n  triggers:\n    - &t {latency_ms: 5}\n"
-                                  "    - {<<: *t}\n  exporters: {otlp: {headers: {a: 'b'}}}\n";
+    static const char sound[] =
+        M "etw: {providers: [ort, gpu]}\n  triggers:\n    - &t {latency_ms: 5}\n"
+          "    - {<<: *t}\n  exporters: {otlp: {headers: {a: 'b'}}}\n";
     static const char marks[] = "{}[]:,&*-?!|>'\"\n <~0";
     uint64_t seed = 1;
     for (int round = 0; round < 3000; round++) {
@@ -202,7 +208,8 @@ struct trial {
 
 static struct trial trial_at(int hz, double high, double low)
 {
-    return (struct trial){adaptive_from((struct adaptive_bounds){high, low, 1}, hz), .now_ns = NS_PER_S};
+    return (struct trial){adaptive_from((struct adaptive_bounds){high, low, 1}, hz),
+                          .now_ns = NS_PER_S};
 }
 
 static void spend(struct trial *trial, int seconds, double fixed_percent, double each_percent)
