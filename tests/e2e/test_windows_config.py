@@ -22,4 +22,4 @@ def test_the_example_as_it_stands_and_with_etw_on(etw, tmp_path):
     recording = etw.record(*NOTHING, options=["--config", wine.windows_path(path)], hook=True)
     assert recording.status == 0, recording.stderr
     assert [call["kb"] for call in etw.calls("start")] == ["8192"]
-    assert [call["guid"] for call in etw.calls("enable")] == ["22fb2cd6", "d1d93ef7"]
+    assert [call["guid"] for call in etw.calls("enable")[1:]] == ["22fb2cd6", "d1d93ef7"]

@@ -96,7 +96,8 @@ static enum device_state read_after(int64_t pause_ns, size_t index)
     static const int32_t pids[] = {7, 8};
     rig.now_ns += pause_ns;
     rig.reading = device_reading_unknown();
-    const struct device_request request = {rig.now_ns, pids, COUNT_OF(pids)};
+    const struct device_request request = {
+        .now_ns = rig.now_ns, .pids = pids, .pid_count = COUNT_OF(pids)};
     return drm_backend.read(rig.state, index, &request, &rig.reading);
 }
 
