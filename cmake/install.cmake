@@ -26,7 +26,8 @@ install(FILES README.md DESTINATION share/doc/inferspy)
 install(DIRECTORY docs DESTINATION share/doc/inferspy)
 install(FILES packaging/systemd/inferspy.service packaging/systemd/monitoring.yaml
   DESTINATION share/inferspy/systemd)
-install(DIRECTORY packaging/grafana packaging/prometheus DESTINATION share/inferspy OPTIONAL)
+install(DIRECTORY packaging/grafana packaging/prometheus DESTINATION share/inferspy
+  PATTERN "*test*" EXCLUDE)
 
 # The notices of what is linked in, from the system's packages.
 function(install_notice name)

@@ -31,7 +31,11 @@ def compile_into(build: Path, source: Path) -> None:
     # pip is not expected to change the system, so missing system packages are only named.
     run(source / "scripts" / "setup", "build", INFERSPY_NO_APT="1")
     # A newer compiler's new warning should not stop a user's installation.
-    settings = ["-DINFERSPY_TESTS=OFF", "-DINFERSPY_WERROR=OFF", "-DCMAKE_BUILD_TYPE=RelWithDebInfo"]
+    settings = [
+        "-DINFERSPY_TESTS=OFF",
+        "-DINFERSPY_WERROR=OFF",
+        "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+    ]
     settings += shlex.split(os.environ.get("CMAKE_ARGS", ""))
     run("cmake", "-S", source, "-B", build, "-G", "Ninja", *settings)
     run("cmake", "--build", build)
@@ -61,6 +65,9 @@ def add_linux_files(stage: Path, wheel: dict[str, Any]) -> None:
         wheel["shared_data"][str(stage / folder)] = folder
     library = next(stage.rglob("libinferspy.so")).resolve()
     wheel["force_include"][str(library)] = "inferspy/libinferspy.so"
+    # The library cannot know where pip puts the rest, so it has a hook beside it.
+    hook = shutil.copy(stage / "lib/inferspy/libinferspy_hook.so", stage)
+    wheel["force_include"][str(hook)] = "inferspy/libinferspy_hook.so"
     wheel["extra_metadata"][str(stage / "share/doc/inferspy/licences")] = "licences"
 
 

@@ -1,5 +1,6 @@
 """The zips of `make windows` and `make windows-arm64`. The ARM64 programs are read, not run."""
 
+import sys
 import zipfile
 from functools import cache
 from xml.etree import ElementTree
@@ -48,14 +49,22 @@ def test_zip_holds_the_programs_the_profile_and_the_notices(architecture):
     libraries += ["zig"] * (architecture == "arm64")
     notices = {f"licences/{library}.txt" for library in libraries}
     programs = {"inferspy.exe", "inferspy_hook.dll"}
-    assert set(files) == {*programs, "inferspy.wprp", "README.txt", *notices}
+    library = {"libinferspy.dll", "lib/libinferspy.dll.a", "include/inferspy.h"}
+    library |= {f"lib/cmake/inferspy/inferspy-config{end}.cmake" for end in ("", "-version")}
+    library |= {"lib/pkgconfig/inferspy.pc", *["lib/libinferspy.a"] * (architecture == "x64")}
+    assert set(files) == {*programs, *library, "inferspy.wprp", "README.txt", *notices}
     assert all(b"Copyright" in files[notice] for notice in notices)
     assert ElementTree.fromstring(files["inferspy.wprp"]).tag == "WindowsPerformanceRecorder"
 
 
 @each_build
 @pytest.mark.parametrize(
-    ("name", "allowed"), [("inferspy.exe", PROGRAM_IMPORTS), ("inferspy_hook.dll", HOOK_IMPORTS)]
+    ("name", "allowed"),
+    [
+        ("inferspy.exe", PROGRAM_IMPORTS),
+        ("libinferspy.dll", PROGRAM_IMPORTS),
+        ("inferspy_hook.dll", HOOK_IMPORTS),
+    ],
 )
 def test_headers_and_imports(architecture, name, allowed):
     image = pefile.PE(data=contents(architecture)[name])
@@ -104,3 +113,21 @@ def test_unpacked_zip_records_a_model(models, tmp_path, tmp_path_factory):
     # cmd.exe makes the hook pass its own path on to a child.
     command = ["cmd.exe", "/c", *host, models / "dense.onnx", "file", "sync"]
     check_usual_work(wine.record_to(folder / "記録.ispy", *command, program=program))
+
+
+def test_wheel_holds_a_command_and_a_binding_that_work(models, tmp_path):
+    pack = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    build = {"INFERSPY_BUILD": str(FOLDERS["x64"])}
+    harness.execute(*pack, cwd=harness.ROOT, env=build, check=True)
+    wheel, target = tmp_path / f"inferspy-{version()}-py3-none-win_amd64.whl", tmp_path / "site"
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
+    harness.execute(*install, "--platform", "win_amd64", "--target", target, wheel, check=True)
+
+    host = [wine.NEW_ORT.python, harness.HOSTS / "host.py", models / "dense.onnx", "file", "sync"]
+    recording = wine.record_to(tmp_path / "a.ispy", *host, program=target / "bin" / "inferspy.exe")
+    assert recording.model("dense.onnx")["inferences"] == 5
+    script = (
+        "import inferspy\nwith inferspy.Monitor() as m: print(m.get_latest_metrics().rss_bytes)"
+    )
+    result = wine.execute(wine.NEW_ORT.python, "-c", script, env={"PYTHONPATH": target}, check=True)
+    assert float(result.stdout) > 1e6
