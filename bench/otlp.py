@@ -64,10 +64,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     alone, *dead = zip(*rounds, strict=True)
     # The machine makes a few samples late by itself.
     allowed = max(outcome.late for outcome in alone)
-    for how, outcomes in zip(["refuses connections", "never answers"], dead, strict=True):
+    for how, outcomes in zip(["refusing", "silent"], dead, strict=True):
         late = [outcome.late for outcome in outcomes]
         yield Row(
-            f"late samples, an OTLP endpoint that {how}",
+            f"late samples, OTLP endpoint {how}",
             f"{spread(late)} of {statistics.median(o.samples for o in outcomes):.0f}",
             "no more",
             statistics.median(late) <= allowed,

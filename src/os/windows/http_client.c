@@ -172,7 +172,7 @@ static void read_retry_after(struct transfer *transfer)
                                 NULL))
         return;
     for (size_t i = 0; i < size / sizeof *value; i++)
-        *out++ = value[i] < 0x80 ? (char)value[i] : '?';
+        *out++ = (char)(value[i] < 0x80 ? value[i] : L'?');
     *out = '\0';
 }
 
