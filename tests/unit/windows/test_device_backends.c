@@ -184,7 +184,8 @@ static void pass_seconds(int seconds)
     while (seconds--) {
         pdh_world.ticks += TICKS_PER_S;
         int32_t pid = (int32_t)pdh_world.user_pid;
-        struct device_request request = {pdh_world.ticks * 100, &pid, !pdh_world.has_user_ended};
+        struct device_request request = {
+            .now_ns = pdh_world.ticks * 100, .pids = &pid, .pid_count = !pdh_world.has_user_ended};
         for (size_t i = 0; i < count; i++) {
             readings[i] = device_reading_unknown();
             states[i] = backend->read(opened, i, &request, &readings[i]);
