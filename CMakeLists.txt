@@ -59,13 +59,15 @@ add_layer(analysis USES base timeline)
 add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
 include(cmake/dashboard.cmake)
 include(cmake/flamegraph.cmake)
-add_layer(server USES base os formats timeline sources monitor analysis export
+# Of export it can include only what knows no profiler: JSON, and text made harmless.
+add_layer(trades USES base os export LIBRARIES ${MATH_LIBRARY})
+add_layer(server USES base os formats timeline sources monitor analysis export trades
   LIBRARIES deps::microhttpd deps::yajl)
 add_layer(driver USES base os formats export)
-add_layer(api USES base os timeline sources monitor analysis export server)
+add_layer(api USES base os timeline sources monitor analysis export trades server)
 include(cmake/library.cmake)
 
-set(ALL_LAYERS base os formats timeline sources monitor analysis export server driver)
+set(ALL_LAYERS base os formats timeline sources monitor analysis export trades server driver)
 layer_sources(cli cli_sources)
 add_executable(inferspy ${cli_sources})
 use_layers(inferspy cli ${ALL_LAYERS})

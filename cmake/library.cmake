@@ -4,7 +4,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(API_LAYERS api server export analysis monitor sources timeline os formats base)
+set(API_LAYERS api server trades export analysis monitor sources timeline os formats base)
 set(header "${PROJECT_SOURCE_DIR}/include/inferspy.h")
 target_include_directories(inferspy_api_layer PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
