@@ -262,7 +262,7 @@ static uint32_t define_recording(const struct monitor *monitor, uint32_t id, int
 static bool begin(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
                   struct error *error)
 {
-    monitor->target_pid = count ? pids[0] : UNKNOWN;
+    monitor->target_pid = count ? pids[0] : (int32_t)UNKNOWN;
     monitor->context.start_ns = start_ns;
     monitor->join = join_create(&monitor->context, start_ns);
     monitor->spool = spool_start(monitor->options.output, monitor->options.output_context);
