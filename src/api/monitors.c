@@ -134,7 +134,7 @@ inferspy_result inferspy_monitor_create(const inferspy_options *options, infersp
         .is_watched = is_watched,
         .watched_context = made,
         .is_guest = true,
-        .sources = {.gpu = made->gpu, .no_probes = wanted.counters_only != 0},
+        .sources = {.gpu = made->gpu, .hooks_itself = !made->target, .no_sessions = wanted.counters_only != 0, .hook_path = made->hook_path},
     };
     *monitor = made;
     return INFERSPY_OK;

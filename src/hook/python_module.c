@@ -216,6 +216,16 @@ static int wrap_module(py_object *python_module)
     return 0;
 }
 
+void python_module_adopt(void *module)
+{
+    if (!reporter_is_lodger())
+        return;
+    if (python_abi_load())
+        wrap_module(module);
+    else
+        reporter_problem("this Python interpreter lacks functions that the hook needs");
+}
+
 /* PyModuleDef_Slot */
 struct module_slot {
     int kind;

@@ -21,6 +21,7 @@ static uint32_t generation = 1;
 static _Atomic uint32_t channel_number;
 static uint32_t channels_opened;
 static _Atomic int64_t next_check_ns, patience_ns = SILENCE_NS;
+static atomic_bool is_lodger;
 
 static void open_channel(void)
 {
@@ -44,7 +45,7 @@ static void open_channel(void)
 struct channel *reporter_channel(void)
 {
     struct channel *channel = current;
-    if (channel || platform_clock_ns() < next_try_ns)
+    if (channel || is_lodger || platform_clock_ns() < next_try_ns)
         return channel;
     platform_lock();
     if (!current && platform_clock_ns() >= next_try_ns)
@@ -138,6 +139,20 @@ uint64_t reporter_new_key(void)
         key = atomic_fetch_add(&keys_taken, KEYS_TAKEN_AT_ONCE);
     platform_set_thread_word(WORD_LAST_KEY, ++key);
     return key;
+}
+
+void reporter_lodge(struct channel *channel)
+{
+    is_lodger = true;
+    platform_lock();
+    current = channel;
+    channel_number = channel ? ++channels_opened : 0;
+    platform_unlock();
+}
+
+bool reporter_is_lodger(void)
+{
+    return is_lodger;
 }
 
 uint32_t reporter_generation(void)

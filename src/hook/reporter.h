@@ -22,6 +22,10 @@ void reporter_problem(const char *why);
 /* A number that this process has not had before. Never 0. */
 uint64_t reporter_new_key(void);
 
+/* Makes `channel`, which may be NULL, the only one that is written to. See lodging.h. */
+void reporter_lodge(struct channel *channel);
+bool reporter_is_lodger(void);
+
 /* Starts at 1, and is one more in a forked child. */
 uint32_t reporter_generation(void);
 /* Called in a forked child, while it has only one thread. */

@@ -43,6 +43,10 @@ struct source_options {
     /* The recording is a lasting one: unrelated processes come and go, and there may be none. */
     bool is_standing;
     const char *hook_socket; /* with that: where programs that have the hook report; or NULL */
+    /* For the library. The target is this process, into which the hook is loaded; from `hook_path`,
+     * unless that is NULL. Or no source is to look for sessions. */
+    bool hooks_itself, no_sessions;
+    const char *hook_path;
     /* For `next`: it has been gathering the events since the session that it waited for. */
     struct waiter *waiter;
 };
@@ -66,6 +70,8 @@ struct source_context {
     int64_t activity_delay_ns;
     /* The processes, by pid, whose sessions come through the hook, and so from no other source. */
     struct map hooked;
+    /* Set in `open` by the first source, if no other is to give sessions or explain their lack. */
+    bool owns_sessions;
     /* Set when a process could not take the hook, for another source to step in. */
     bool hook_refused;
     /* Why nothing listens on the hook's socket, once the sources are open; or "". */

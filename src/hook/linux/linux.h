@@ -19,6 +19,8 @@ bool images_visit(bool (*visit)(const struct image *image, void *context), void 
 bool image_containing(uintptr_t address, struct image *image);
 /* The entry for a function or variable that this very image exports, or NULL. */
 ElfW(Sym) * image_symbol(const struct image *image, const char *name);
+/* Has the image's own calls to a function of another go to `value`. */
+void image_patch_import(const struct image *image, const char *name, uintptr_t value);
 /* The address of the first export of that name in the images after the hook, or 0. */
 uintptr_t images_next_symbol(const char *name);
 
@@ -30,5 +32,7 @@ void profile_files_read_order(void);
 
 /* Has the hook told of forks. */
 void threads_watch_forks(void);
+/* Has the hook told of the threads that an image starts, where it was not preloaded. */
+void threads_watch_image(const struct image *image);
 /* False under another C library. */
 bool threads_can_watch_forks(void);

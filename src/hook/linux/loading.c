@@ -1,5 +1,6 @@
 /* Notices ONNX Runtime as it is loaded. */
 #include "hook/linux/linux.h"
+#include "hook/lodging.h"
 #include "hook/ort_api.h"
 #include "hook/python_module.h"
 #include "hook/reporter.h"
@@ -10,7 +11,7 @@ EXPORTED const uint32_t inferspy_channel_version = CHANNEL_VERSION;
 
 static bool is_wanted(void)
 {
-    return threads_can_watch_forks() && handover_is_invited();
+    return threads_can_watch_forks() && (reporter_is_lodger() || handover_is_invited());
 }
 
 static bool has_side_doors(const struct image *image)
@@ -36,6 +37,8 @@ static bool inspect(const struct image *image, void *unused)
         if (own && !platform_patch(&init->st_value, (uintptr_t)own - image->base))
             reporter_problem("the system did not let the hook write to the Python module");
     }
+    if ((api || init) && reporter_is_lodger())
+        threads_watch_image(image);
     return false;
 }
 
@@ -66,6 +69,28 @@ __attribute__((constructor)) static void start(void)
     threads_watch_forks();
     /* For a runtime that is linked in, and lacks the usual start-up code. */
     images_visit(inspect, NULL);
+}
+
+EXPORTED lodge_function inferspy_hook_lodge;
+bool inferspy_hook_lodge(struct channel *channel, double ns_per_cycle)
+{
+    (void)ns_per_cycle;
+    bool is_first = !reporter_is_lodger();
+    if (is_first && (!threads_can_watch_forks() || handover_is_invited()))
+        return false;
+    reporter_lodge(channel);
+    if (is_first) {
+        threads_watch_forks();
+        images_visit(inspect, NULL);
+    }
+    return true;
+}
+
+/* The Python binding calls it. */
+EXPORTED void inferspy_hook_adopt_python(void *module);
+void inferspy_hook_adopt_python(void *module)
+{
+    python_module_adopt(module);
 }
 
 void platform_path_text(char *out, size_t capacity, const void *path)

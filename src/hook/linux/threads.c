@@ -83,6 +83,9 @@ static uintptr_t next_function(_Atomic uintptr_t *cache, const char *name)
 {
     if (!*cache)
         *cache = images_next_symbol(name);
+    /* A hook that was loaded late comes after the C library. */
+    if (!*cache && reporter_is_lodger())
+        *cache = platform_find_symbol(name);
     return *cache;
 }
 
@@ -107,8 +110,7 @@ static bool is_joinable(const pthread_attr_t *attributes)
 
 typedef int create_thread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+static int create_and_report(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*body)(void *), void *argument)
 {
     static _Atomic uintptr_t cache;
@@ -119,4 +121,16 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (!error && pool_is_entered() && is_joinable(attributes))
         report_pool_thread(*thread);
     return error;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*body)(void *), void *argument)
+{
+    return create_and_report(thread, attributes, body, argument);
+}
+
+void threads_watch_image(const struct image *image)
+{
+    image_patch_import(image, "pthread_create", (uintptr_t)create_and_report);
 }

@@ -14,7 +14,7 @@ static HANDLE open_section(uint32_t serial)
 
 struct lobby *handover_open_lobby(void)
 {
-    HANDLE section = open_section(LOBBY_SERIAL);
+    HANDLE section = invitation ? open_section(LOBBY_SERIAL) : NULL;
     if (!section)
         return NULL;
     struct lobby *lobby = MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, sizeof *lobby);

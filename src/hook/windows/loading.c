@@ -6,7 +6,10 @@
 #include <wchar.h>
 
 #include "base/utf16.h"
+#include "hook/lodging.h"
 #include "hook/ort_api.h"
+#include "hook/python_module.h"
+#include "hook/reporter.h"
 #include "hook/trace.h"
 
 #define MODULES_AT_START_MAX 1024
@@ -28,6 +31,7 @@ typedef LONG NTAPI register_listener(ULONG flags, listener *listen, void *contex
 __declspec(dllexport) const uint32_t inferspy_channel_version = CHANNEL_VERSION;
 
 static HMODULE own_module;
+static bool is_watching;
 
 static bool has_side_doors(const struct pe_image *image)
 {
@@ -73,21 +77,59 @@ static void inspect_loaded(void)
         inspect(modules[i]);
 }
 
+static register_listener *find_register_listener(void)
+{
+    return (register_listener *)module_export(GetModuleHandleW(L"ntdll.dll"),
+                                              "LdrRegisterDllNotification");
+}
+
+static void watch_modules(register_listener *listen)
+{
+    creation_start();
+    void *cookie = NULL;
+    listen(0, notice, NULL, &cookie);
+    inspect_loaded();
+    is_watching = true;
+}
+
 static void start(void)
 {
     const struct invitation *invitation = invitation_find();
-    register_listener *listen = (register_listener *)module_export(GetModuleHandleW(L"ntdll.dll"),
-                                                                   "LdrRegisterDllNotification");
+    register_listener *listen = find_register_listener();
     /* Under nested collectors, another copy of the hook may be the invited one. */
     HMODULE pinned = NULL;
     if (!invitation || !listen || GetModuleHandleW(invitation->hook_path) != own_module ||
         !GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN, invitation->hook_path, &pinned) ||
         !threads_start() || !handover_start(invitation))
         return;
-    creation_start();
-    void *cookie = NULL;
-    listen(0, notice, NULL, &cookie);
-    inspect_loaded();
+    watch_modules(listen);
+}
+
+__declspec(dllexport) lodge_function inferspy_hook_lodge;
+bool inferspy_hook_lodge(struct channel *channel, double ns_per_cycle)
+{
+    if (reporter_is_lodger()) {
+        reporter_lodge(channel);
+        return true;
+    }
+    register_listener *listen = find_register_listener();
+    HMODULE pinned = NULL;
+    if (is_watching || !listen ||
+        !GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                            (const wchar_t *)own_module, &pinned) ||
+        !threads_start())
+        return false;
+    threads_use_cycles(ns_per_cycle);
+    reporter_lodge(channel);
+    watch_modules(listen);
+    return true;
+}
+
+/* The Python binding calls it. */
+__declspec(dllexport) void inferspy_hook_adopt_python(void *module);
+void inferspy_hook_adopt_python(void *module)
+{
+    python_module_adopt(module);
 }
 
 BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *unused);

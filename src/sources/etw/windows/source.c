@@ -33,7 +33,7 @@ struct state {
 
 static bool is_attaching(const struct state *state)
 {
-    return !state->context->program;
+    return !state->context->program && !state->context->owns_sessions;
 }
 
 /* The kernel's samples do not stop the program, so they are used where they may be. */

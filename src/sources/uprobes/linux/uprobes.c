@@ -134,6 +134,8 @@ static void *open_source(struct source_context *context, struct error *error)
         return NULL;
     }
     state->context = context;
+    if (context->owns_sessions)
+        return state;
     if (context->options.waiter)
         state->tracer = waiter_tracer(context->options.waiter);
     if (context->options.no_probes) {
