@@ -349,6 +349,23 @@ inferspy_result inferspy_monitor_report(inferspy_monitor *monitor, char **json)
     return api_report(replay_buffer, monitor, json);
 }
 
+/* Flags it as the last, so that a file from a monitor that runs on is not taken to be cut short. */
+static bool append_as_last(struct recording_file *file, const struct ring_chunk *chunk)
+{
+    struct chunk_header header = chunk->header;
+    header.flags |= CHUNK_IS_LAST;
+    struct buffer records = {0}, sealed = {0};
+    uint8_t *room = buffer_reserve(&records, header.record_bytes + 1);
+    records.size = header.record_bytes;
+    bool made = room && chunk_unpack(chunk->bytes, &chunk->header, room) &&
+                chunk_seal(&sealed, &header, &records);
+    if (made)
+        recording_file_append(file, sealed.bytes, sealed.size, NULL);
+    buffer_free(&records);
+    buffer_free(&sealed);
+    return made;
+}
+
 static inferspy_result write_file(const struct ring_excerpt *excerpt, const char *path,
                                   bool overwrite)
 {
@@ -359,10 +376,12 @@ static inferspy_result write_file(const struct ring_excerpt *excerpt, const char
                         path);
     if (!file)
         return api_fail(INFERSPY_ERROR_FILE, "%s", error.text);
-    for (size_t i = 0; i < excerpt->chunks.count; i++)
+    size_t last = excerpt->chunks.count - 1;
+    for (size_t i = 0; i < last; i++)
         recording_file_append(file, excerpt->chunks.items[i]->bytes, excerpt->chunks.items[i]->size,
                               NULL);
-    if (recording_file_close(file, &error))
+    bool whole = append_as_last(file, excerpt->chunks.items[last]) || error_no_memory(&error);
+    if (recording_file_close(file, &error) && whole)
         return INFERSPY_OK;
     os_file_remove(path);
     return api_fail(INFERSPY_ERROR_FILE, "%s", error.text);

@@ -21,7 +21,7 @@ import { Track } from "./track.js";
 /**
  * A stretch of time that belongs to no session.
  * @typedef {object} Mark
- * @property {string} kind "chat_response"
+ * @property {string} kind "chat_response" or "user"
  * @property {number} start
  * @property {number} end
  * @property {number} pid

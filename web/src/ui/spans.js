@@ -1,4 +1,4 @@
-// The spans that can be picked: a session's, and chat responses.
+// The spans that can be picked: a session's, chat responses, and those that the program marked.
 
 /** @import { Mark, Span } from "../data/index.js" */
 /** @import { App } from "./app.js" */
@@ -9,6 +9,7 @@ const KINDS = {
   session_creation: { title: "Session creation", color: "creation" },
   session_release: { title: "Session release", color: "context" },
   chat_response: { title: "Chat response", color: "response" },
+  user: { title: "Marked span", color: "response" },
 };
 
 /** @param {{kind: string}} span */
@@ -26,7 +27,7 @@ export const spanName = (span) => ("session" in span ? span.session.definition.m
 
 /** The same for two readings of one span. @param {Span | Mark} span */
 export const spanKey = (span) =>
-  "session" in span ? `${span.session.id} ${span.tid} ${span.start}` : `${span.start}`;
+  "session" in span ? `${span.session.id} ${span.tid} ${span.start}` : `${span.start} ${span.name}`;
 
 /**
  * Picks the span after or before the picked one, in any lane; with none picked, the first or last in view.

@@ -25,7 +25,7 @@ const NOTE_KINDS = [
   "snapshot",
   "rate_change",
 ];
-const MARK_KINDS = ["chat_response"];
+const MARK_KINDS = ["chat_response", "user"];
 
 /** @param {Cursor} input @param {bigint} origin */
 function readNote(input, origin) {

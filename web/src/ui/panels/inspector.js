@@ -6,7 +6,7 @@ import { pickNeighbour, spanName, spanTitle } from "../spans.js";
 import { iconButton } from "../widgets.js";
 import { createExplainer } from "./explanation.js";
 import { rangeDetails } from "./range_details.js";
-import { responseDetails, spanDetails } from "./span_details.js";
+import { markDetails, responseDetails, spanDetails } from "./span_details.js";
 
 /** @import { App } from "../app.js" */
 
@@ -46,7 +46,7 @@ export function createInspector(app) {
         body,
         ...("session" in picked
           ? spanDetails(app.store, picked, explain(picked))
-          : responseDetails(app.store, picked)),
+          : (picked.kind === "user" ? markDetails : responseDetails)(app.store, picked)),
       );
       return;
     }

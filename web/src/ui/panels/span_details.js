@@ -128,3 +128,17 @@ export function responseDetails(store, { start, end, firstOutput, tokens, pid })
     ),
   ];
 }
+
+/**
+ * @param {Store} store
+ * @param {Mark} mark
+ */
+export function markDetails(store, { start, end, pid }) {
+  const threads = busiestThreads(store, { from: start, to: end });
+  return [
+    tiles(["Length", formatDuration(end - start)]),
+    usageSection("Meanwhile", store, { from: start, to: end }),
+    threads && section("Threads", threads),
+    facts(["Began at", formatMoment(start)], pid > 0 && ["Marked by", `pid ${pid}`]),
+  ];
+}

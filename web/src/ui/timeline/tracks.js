@@ -3,6 +3,7 @@
 import { seriesColor } from "../colors.js";
 import { formatCount, providerNames } from "../format.js";
 import { LaneTrack } from "./lane_track.js";
+import { markAt, markBlocks, marksByName } from "./marked.js";
 import { OperatorTrack } from "./operator_track.js";
 import { PlotTrack } from "./plot_track.js";
 import { samplingRatePlot } from "./sampling_rate.js";
@@ -96,6 +97,7 @@ export class TrackList {
       ...wanted.filter((resource) => !isGroup(resource)).map((resource) => this.#plot(resource)),
       ...this.#sessions(),
       ...this.#responses(),
+      ...this.#marked(),
       ...this.#latency(),
       ...this.#samplingRate(),
       ...wanted.filter(isGroup).flatMap((resource) => this.#group(resource)),
@@ -160,7 +162,7 @@ export class TrackList {
     const title = "Sessions";
     let { sessions } = store;
     if (!sessions.length) {
-      if (store.marks.length) return [];
+      if (store.marks.some(({ kind }) => kind === "chat_response")) return [];
       const told = store.unavailable.find(({ what }) => /sessions|inferences|ONNX/.test(what));
       const why = `no ONNX Runtime session ${view.live ? "has been seen yet" : "was seen"}`;
       return [entry(MissingTrack, "no sessions", { title, ...(told ?? { why, fix: "" }) })];
@@ -215,7 +217,7 @@ export class TrackList {
   }
 
   #responses() {
-    const { marks } = this.#app.store;
+    const marks = this.#app.store.marks.filter(({ kind }) => kind === "chat_response");
     const { picked } = this.#app.view;
     if (!marks.length) return [];
     /** @param {number} from @param {number} to */
@@ -231,7 +233,7 @@ export class TrackList {
           within(from, to).map((mark) => ({ ...mark, row: 0, outcome: "ok", count: 1, busy: 1 })),
         spanAt: (time, slack) =>
           within(time, time)[0] ?? within(time - slack, time + slack)[0] ?? null,
-        picked: picked && !("session" in picked) ? picked : null,
+        picked: picked?.kind === "chat_response" ? picked : null,
       }),
     ];
   }
@@ -239,6 +241,27 @@ export class TrackList {
   #samplingRate() {
     const spec = samplingRatePlot(this.#app.store);
     return spec ? [entry(PlotTrack, "sampling rate", spec)] : [];
+  }
+
+  #marked() {
+    const { store, view } = this.#app;
+    const { picked } = view;
+    const title = "Marked spans";
+    const names = [...marksByName(store.marks)];
+    if (!names.length) return [];
+    const lanes = names.slice(0, this.#limit(title)).map(([name, marks]) =>
+      entry(LaneTrack, `marked ${name}`, {
+        title: name,
+        note: "",
+        noun: "span",
+        rows: 1,
+        life: null,
+        blocks: (frame) => markBlocks(marks, frame),
+        spanAt: (time, slack) => markAt(marks, time, 0) ?? markAt(marks, time, slack),
+        picked: picked && "name" in picked && picked.name === name ? picked : null,
+      }),
+    );
+    return [this.#heading(title, names.length, ""), ...lanes];
   }
 
   #latency() {
