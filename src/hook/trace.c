@@ -194,7 +194,7 @@ void session_ready(struct traced_session *session, int64_t time_ns, const char *
     session->creating = false;
     const struct channel *channel = reporter_channel();
     uint32_t number = reporter_channel_number();
-    if (channel && !error && platform_collector_is_standing())
+    if (channel && !error && (platform_collector_is_standing() || reporter_is_lodger()))
         restate_pool(session, number, max_i64(time_ns, channel->created_ns));
     if (state_session(session, EVENT_SESSION_READY, time_ns, error))
         session->stated_channel = number;

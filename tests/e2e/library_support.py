@@ -22,6 +22,8 @@ def check_python_report(said, order):
     assert heavy["shapes"][0]["inputs"] == "x[64,256]"
     # A session from before the monitor has only its graph's name.
     assert models["dense" if order == "early" else "dense.onnx"]["inferences"] == 7
+    if order == "early":
+        assert models["dense"]["pool_cpu_ms_per_inference"] is None
     marks = {mark["name"]: mark["count"] for mark in report["marks"]}
     assert marks == {"load <b>é": 1, "request": 15, "raises": 1}
     assert (report["target"]["pid"], report["dropped"]) == (said["pid"], 0)

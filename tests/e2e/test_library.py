@@ -128,7 +128,7 @@ def test_columns_hold_what_the_export_does(saved, inferspy, kind):
     del columns["wall_time_s"]
     for key, values in columns.items():
         found = [None if isinstance(v, float) and math.isnan(v) else v for v in values]
-        assert found == pytest.approx([row.get(key) for row in rows], rel=1e-12), key
+        assert found == [row.get(key) for row in rows], key
 
 
 def test_pandas_takes_the_columns(saved, inferspy):

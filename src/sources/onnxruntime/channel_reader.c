@@ -164,6 +164,9 @@ static bool give_record(struct channel_reader *reader, const union record *recor
         if (!read_session(record, &activity, &facts))
             return false;
         reader->saw_session = true;
+        if (reader->came_late && !record->session.pool && !record->session.inherited &&
+            (facts.intra_op_threads != 1 || facts.parallel))
+            activity.session.pool_origin = POOL_UNKNOWN;
         break;
     case EVENT_SESSION_RELEASE:
         if (record->release.until_ns < event->time_ns ||

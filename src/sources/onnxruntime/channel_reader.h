@@ -12,6 +12,7 @@ struct channel_reader {
     struct channel *channel;
     int32_t pid;
     bool foreign_tids;   /* the process numbers its threads otherwise than the collector does */
+    bool came_late; /* the hook did, so a session that names no pool may have one all the same */
     int64_t earliest_ns; /* no true record is older */
     struct live_profiles *profiles; /* NULL unless operators are wanted */
 

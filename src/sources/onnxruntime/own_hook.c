@@ -29,7 +29,7 @@ static void ignore(void *context, const struct activity *activity)
 static bool prepare_channel(int32_t pid, struct error *error)
 {
     if (reader.pid != pid)
-        reader = (struct channel_reader){.channel = own_hook_make_channel(), .pid = pid};
+        reader = (struct channel_reader){.channel = own_hook_make_channel(), .pid = pid, .came_late = true};
     if (!reader.channel) {
         reader.pid = 0;
         return error_no_memory(error);
