@@ -20,6 +20,7 @@ import operators
 import otlp
 import playground
 import sampling
+import serve
 import stacks
 from common import Bench
 
@@ -36,7 +37,11 @@ GROUPS = {
     "compare": compare.measure,
     "bench": model_bench.measure,
     "findings": findings.measure,
+<<<<<<< HEAD
     "otlp": otlp.measure,
+=======
+    "serve": serve.measure,
+>>>>>>> ec52e3b (Report standing targets' labels, and document and measure them)
 }
 
 

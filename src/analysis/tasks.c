@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "timeline/schema.h"
 
 /* Each list grows to twice its limit before it is cut back, so that sorting is rare. */
 #define PROCESSES_KEPT 1024
@@ -35,6 +36,7 @@ static void task_free(struct task *task)
     }
     free(task->threads.kept.items);
     free(task->name);
+    free(task->labels);
     free(task);
 }
 
@@ -154,6 +156,9 @@ bool tasks_define(struct tasks *tasks, const struct range *range, struct entry *
     }
     if (!is_thread)
         task->parent_pid = definition->process.parent_pid;
+    if (!is_thread && !task->labels && definition->process.target && *definition->process.target &&
+        !(task->labels = definition_copy(definition)))
+        return false;
     free(task->name);
     task->name = text_duplicate(is_thread ? definition->thread.name : definition->process.name);
     return task->name != NULL;

@@ -22,6 +22,7 @@ struct task_list {
 struct task {
     int64_t pid, tid, parent_pid; /* tid is 0 for a process */
     char *name;                   /* NULL if it was never defined */
+    struct definition *labels;    /* a standing target's process's definition; or NULL */
     bool is_target;
     struct task_list threads;
 

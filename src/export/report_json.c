@@ -193,6 +193,19 @@ static void put_omitted_tasks(struct json *json, const char *key, const struct t
     json_end_object(json);
 }
 
+static void put_labels(struct json *json, const struct process_definition *labels)
+{
+    json_begin_object(json, "labels");
+    put_name(json, "target", labels->target);
+    put_name(json, "container", labels->container);
+    put_name(json, "container_name", labels->container_name);
+    put_name(json, "pod", labels->pod);
+    put_name(json, "pod_uid", labels->pod_uid);
+    put_name(json, "pod_namespace", labels->pod_namespace);
+    put_name(json, "unit", labels->unit);
+    json_end_object(json);
+}
+
 static void put_process(struct json *json, const struct summary *summary,
                         const struct task *process)
 {
@@ -200,6 +213,8 @@ static void put_process(struct json *json, const struct summary *summary,
     json_known(json, "pid", process->pid);
     json_known(json, "parent_pid", process->parent_pid);
     json_text(json, "name", process->name);
+    if (process->labels)
+        put_labels(json, &process->labels->process);
     put_usage(json, summary, process->measures, "thread_count");
     json_begin_array(json, "threads");
     for (size_t i = 0; i < process->threads.kept.count; i++) {

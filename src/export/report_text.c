@@ -36,6 +36,8 @@ static void write_head(struct page *page, const struct summary *summary)
     struct phrase phrase = {0};
     bool is_imported = summary_is_imported(summary);
     const char *stand_in = is_imported ? summary->trace->trace.file : "program";
+    if (!is_imported && summary->recording.hz > 0 && summary->recording.target_pid == UNKNOWN)
+        stand_in = "standing targets";
     phrase_add(&phrase, "", "%s",
                target && (*target->name || !is_imported) ? target->name : stand_in);
     if (summary->recording.target_pid > 0)

@@ -125,7 +125,10 @@ def test_a_target_is_followed_across_restarts(rule, service, name, tmp_path, den
         status = server.status()
         assert (status["state"], status["title"]) == ("recording", "api")
         assert (status["recording"], status["can_control"]) == (recording, False)
-        assert server.get("/api/v1/report").status == 200
+        listed = server.get("/api/v1/report").json["processes"]
+        assert [p["labels"]["target"] for p in listed if p["pid"] == second.pid] == ["api"]
+        (tmp_path / "a.ispy").write_bytes(server.get("/api/v1/recording").body)
+        assert "standing targets" in inferspy("report", tmp_path / "a.ispy", check=True).stdout
         assert server.stop() == 0
 
 

@@ -1,0 +1,191 @@
+"""`serve` left on: what the default configuration costs, and whether anything grows under churn."""
+
+import json
+import os
+import re
+import secrets
+import statistics
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.client import HTTPConnection
+from pathlib import Path
+
+from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, output_of, words
+from live import Served
+
+EXAMPLE = ROOT / "examples" / "monitoring.yaml"
+RING_S = 100_000 / 50  # its max_samples, at its rate
+RATE, SETTLE_S, SECONDS = 50, 2, 5
+RESTARTS, WORKERS, WORKER_RATE, RUNS = 40, 250, 400, 3
+FILE_HEADER, CHUNK_HEADER = 12, 68
+MB = 1e6
+
+
+@contextmanager
+def agent(bench: Bench, *options: object) -> Iterator[Served]:
+    command = words(INFERSPY, "serve", "--listen", "127.0.0.1:0", *options)
+    env = {**os.environ, "INFERSPY_STATE_DIR": str(bench.folder / "state")}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        assert process.stderr
+        found = map(re.compile(r":(\d+)/\?token=(\S+)").search, process.stderr)
+        address = next(filter(None, found))
+        try:
+            yield Served(process.pid, int(address[1]), address[2])
+        finally:
+            process.terminate()
+
+
+def hook_environment(socket: str) -> dict[str, str]:
+    printed = output_of(INFERSPY, "serve", "--hook-socket", socket, "--print-env")
+    return {**os.environ, **dict(line.split("=", 1) for line in printed.splitlines())}
+
+
+def scrape(server: Served, name: str) -> float:
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=30)
+    connection.request("GET", "/metrics")
+    text = connection.getresponse().read().decode()
+    connection.close()
+    return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)))
+
+
+def memory(server: Served, key: str) -> int:
+    found = re.search(rf"{key}:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
+    assert found
+    return int(found[1]) * 1024
+
+
+def descriptors(server: Served) -> int:
+    return len(list(Path(f"/proc/{server.pid}/fd").iterdir()))
+
+
+def held(server: Served) -> dict[int, int]:
+    """The size of each chunk in the ring, by its sequence number."""
+    with server.get("recording") as response:
+        data = response.read()
+    at, sizes = FILE_HEADER, {}
+    while at < len(data):
+        sequence, size = struct.unpack_from("<II", data, at + 8)
+        sizes[sequence] = CHUNK_HEADER + size
+        at += CHUNK_HEADER + size
+    return sizes
+
+
+def default_cost(bench: Bench, how: str, socket: str | None) -> Iterator[Row]:
+    script = WORKLOADS / "paced.py"
+    options = ["--config", EXAMPLE, "--follow", script, *(["--hook-socket", socket] * bool(socket))]
+    command = words(sys.executable, script, bench.convnet, 2, RATE)
+    env, pipe = hook_environment(socket) if socket else None, subprocess.PIPE
+    with (
+        agent(bench, *options) as server,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env) as service,
+    ):
+        assert service.stdout
+        service.stdout.readline()
+        time.sleep(SETTLE_S)
+        before, counted = held(server), scrape(server, "inferspy_inferences_total")
+        start_s, cpu_s = time.monotonic(), server.cpu_s()
+        time.sleep(SECONDS)
+        cpu_s, elapsed_s = server.cpu_s() - cpu_s, time.monotonic() - start_s
+        counted = scrape(server, "inferspy_inferences_total") - counted
+        resident = memory(server, "VmRSS")
+        added = sum(size for sequence, size in held(server).items() if sequence not in before)
+    percent, ring = 100 * cpu_s / elapsed_s, added / elapsed_s * RING_S
+    yield Row(
+        f"serve, default configuration, CPU, {how}",
+        f"{percent:.2f}% of a core",
+        "< 0.7%",
+        percent < 0.7 and counted > 0,
+        f"{counted / elapsed_s:.0f} inferences a second" if counted else "it saw no inference",
+    )
+    yield Row(
+        f"serve, default configuration, memory, {how}",
+        f"{(resident + ring) / MB:.1f} MB",
+        "< 25 MB",
+        resident + ring < 25 * MB,
+        f"{resident / MB:.1f} MB resident, and {ring / MB:.1f} MB projected for a full ring",
+    )
+
+
+@dataclass
+class Turnover:
+    """Counts the times that the ring held nothing of what it held before."""
+
+    server: Served
+    count: int = 0
+    done: threading.Event = field(default_factory=threading.Event)
+
+    def watch(self) -> None:
+        newest = -1
+        # With a page open, chunks come ten times a second.
+        with self.server.get("stream") as stream:
+            while not self.done.is_set() and (line := stream.readline()):
+                sequences = held(self.server) if line.startswith(b"event") else {}
+                if sequences and min(sequences) > newest:
+                    self.count += newest >= 0
+                    newest = max(sequences)
+
+
+def settle(server: Served) -> None:
+    deadline = time.monotonic() + 30
+    while scrape(server, "inferspy_processes") and time.monotonic() < deadline:
+        time.sleep(0.1)
+    time.sleep(2.5)  # for the last perf events to be closed
+
+
+def soak(bench: Bench, socket: str) -> Iterator[Row]:
+    program = bench.compile("workers", *bench.ort_flags)
+    settings = {
+        "process": {"sampling_rate_hz": 50},
+        "storage": {"max_samples": 10},
+        "targets": [{"path": str(program)}],
+        "hook_socket": socket,
+    }
+    path = bench.folder / "soak.yaml"
+    path.write_text(json.dumps({"monitoring": settings}))
+    command = words(program, bench.tiny_model, WORKERS, WORKER_RATE, RUNS)
+    env, sizes, restarts = hook_environment(socket), [], 0
+    with agent(bench, "--config", path) as server:
+        files, turnover = descriptors(server), Turnover(server)
+        watcher = threading.Thread(target=turnover.watch)
+        watcher.start()
+        while restarts < RESTARTS or (turnover.count < 100 and restarts < 2 * RESTARTS):
+            subprocess.run(command, env=env, check=True)
+            restarts += 1
+            scrape(server, "inferspy_inferences_total")
+            sizes.append(memory(server, "RssAnon"))
+        turnover.done.set()
+        watcher.join()
+        settle(server)
+        counted, files = scrape(server, "inferspy_inferences_total"), descriptors(server) - files
+        peak = memory(server, "VmHWM")
+    quarter, workers = len(sizes) // 4, restarts * WORKERS
+    early, late = statistics.median(sizes[quarter : 2 * quarter]), statistics.median(sizes[-quarter:])
+    yield Row(
+        "serve, soak, heap from second to last quarter",
+        f"{(late - early) / MB:+.2f} MB",
+        "< 0.25 MB",
+        late - early < 0.25 * MB and turnover.count >= 100,
+        f"{early / MB:.2f} to {late / MB:.2f} MB, peak RSS {peak / MB:.1f} MB; {workers:,} workers "
+        f"and sessions, {restarts} restarts, {turnover.count} turns of the ring",
+    )
+    yield Row("serve, soak, descriptors left over", f"{files}", "<= 8", files <= 8)
+    yield Row(
+        "serve, soak, inferences in /metrics",
+        f"{counted:,.0f}",
+        f"{workers * RUNS:,}",
+        counted == workers * RUNS,
+    )
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    socket = f"bench-{secrets.token_hex(6)}"
+    yield from default_cost(bench, "hook", socket)
+    if os.geteuid() == 0:
+        yield from default_cost(bench, "probes", None)
+    yield from soak(bench, socket)
