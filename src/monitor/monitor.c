@@ -67,13 +67,25 @@ static void note_change(struct monitor *monitor, const struct activity *activity
         recorder_unavailable(monitor->context.recorder, "some processes", "out of memory", "");
 }
 
+/* Only while the sources have yet to hear of that end, and to give what they have left. */
+static bool starts_before_its_end(const struct monitor *monitor, const struct activity *start)
+{
+    for (size_t i = 0; i < monitor->changes.count; i++) {
+        const struct change *change = &monitor->changes.items[i];
+        if (change->pid == start->pid && change->ended)
+            return start->time_ns < change->time_ns;
+    }
+    return false;
+}
+
 static void take_activity(void *context, const struct activity *activity)
 {
     struct monitor *monitor = context;
     struct activity labelled;
     if (activity->kind == ACTIVITY_PROCESS_START) {
         const void *life = map_get(&monitor->known, (uint64_t)activity->pid);
-        if (life == &has_ended)
+        /* A process that was taken late may have reported earlier, and must start by then. */
+        if (life == &has_ended && !(monitor->roster && starts_before_its_end(monitor, activity)))
             return;
         if (monitor->roster) {
             labelled = *activity;
@@ -101,6 +113,8 @@ static void announce_changes(struct monitor *monitor)
             source_set_watch(monitor->sources, change.pid, change.time_ns);
         if (change.gone)
             map_remove(&monitor->known, (uint64_t)change.pid);
+        if (change.gone && monitor->roster)
+            roster_forget(monitor->roster, change.pid);
     }
     monitor->changes.count = 0;
 }

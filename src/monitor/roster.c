@@ -349,6 +349,11 @@ void roster_leave(struct roster *roster, const struct activity *end)
                       &(struct note){NOTE_ROOT_ENDED, end->time_ns, end->pid,
                                      status_of(member->handle), member->family->label});
     member->is_root = false;
-    if (!end->lingers)
-        free_member(map_remove(&roster->members, (uint64_t)end->pid));
+}
+
+void roster_forget(struct roster *roster, int32_t pid)
+{
+    struct enlisted *member = map_remove(&roster->members, (uint64_t)pid);
+    if (member)
+        free_member(member);
 }

@@ -21,3 +21,5 @@ void roster_adopt(struct roster *roster, int64_t now_ns);
 void roster_enter(struct roster *roster, struct activity *start);
 /* Takes each ACTIVITY_PROCESS_END, and notes a root's. */
 void roster_leave(struct roster *roster, const struct activity *end);
+/* That process is gone, and its id may be used again. */
+void roster_forget(struct roster *roster, int32_t pid);

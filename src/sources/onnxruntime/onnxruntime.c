@@ -136,7 +136,7 @@ static void take_arrival(void *context, const struct arrival *arrival)
     int64_t created_ns = min_i64(max_i64(channel->created_ns, state->opened_ns), os_clock_ns());
     if (finish_channel(state, arrival->pid))
         emit(state, ACTIVITY_IMAGE_END, arrival->pid, created_ns);
-    else if (arrival->pid != state->ended_pid)
+    else if (arrival->pid != state->ended_pid || state->context->options.is_standing)
         emit(state, ACTIVITY_PROCESS_START, arrival->pid, created_ns);
 
     struct channel_reader reader = {
