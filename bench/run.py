@@ -37,11 +37,8 @@ GROUPS = {
     "compare": compare.measure,
     "bench": model_bench.measure,
     "findings": findings.measure,
-<<<<<<< HEAD
     "otlp": otlp.measure,
-=======
     "serve": serve.measure,
->>>>>>> ec52e3b (Report standing targets' labels, and document and measure them)
 }
 
 

@@ -151,6 +151,8 @@ def soak(bench: Bench, socket: str) -> Iterator[Row]:
     command = words(program, bench.tiny_model, WORKERS, WORKER_RATE, RUNS)
     env, sizes, restarts = hook_environment(socket), [], 0
     with agent(bench, "--config", path) as server:
+        subprocess.run(command, env=env, check=True)  # the cgroup's files are opened for the first
+        settle(server)
         files, turnover = descriptors(server), Turnover(server)
         watcher = threading.Thread(target=turnover.watch)
         watcher.start()
@@ -164,7 +166,8 @@ def soak(bench: Bench, socket: str) -> Iterator[Row]:
         settle(server)
         counted, files = scrape(server, "inferspy_inferences_total"), descriptors(server) - files
         peak = memory(server, "VmHWM")
-    quarter, workers = len(sizes) // 4, restarts * WORKERS
+    print([s//10000 for s in sizes]) # DEBUG
+    quarter, workers = len(sizes) // 4, (restarts + 1) * WORKERS
     early, late = statistics.median(sizes[quarter : 2 * quarter]), statistics.median(sizes[-quarter:])
     yield Row(
         "serve, soak, heap from second to last quarter",
@@ -174,7 +177,7 @@ def soak(bench: Bench, socket: str) -> Iterator[Row]:
         f"{early / MB:.2f} to {late / MB:.2f} MB, peak RSS {peak / MB:.1f} MB; {workers:,} workers "
         f"and sessions, {restarts} restarts, {turnover.count} turns of the ring",
     )
-    yield Row("serve, soak, descriptors left over", f"{files}", "<= 8", files <= 8)
+    yield Row("serve, soak, descriptors left over", f"{files}", "0", files <= 0)
     yield Row(
         "serve, soak, inferences in /metrics",
         f"{counted:,.0f}",

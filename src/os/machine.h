@@ -12,6 +12,9 @@ struct os_machine {
 
 void os_machine_describe(struct os_machine *machine);
 
+/* Gives the OS back the heap's free pages, so that one burst does not count for months. */
+void os_trim_heap(void);
+
 /* This machine's name; "" if it is not known. */
 void os_host_name(char *out, size_t capacity);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
+#include "os/machine.h"
 #include "os/thread.h"
 #include "server/feed.h"
 #include "server/stack_switch.h"
@@ -13,6 +14,7 @@
 /* A newcomer's counters begin when it is noticed, so that is looked for more often than an end. */
 #define NEWCOMER_CHECK_NS (20 * NS_PER_MS)
 #define END_CHECK_NS (100 * NS_PER_MS)
+#define TRIM_PERIOD_NS (2 * NS_PER_S)
 #define ADOPTION_NS (200 * NS_PER_MS)
 #define FIRST_CHUNK_WAIT_NS (5 * NS_PER_S)
 
@@ -124,9 +126,11 @@ static void keep_watch(void *argument)
     while (!control->is_closing) {
         if (is_waiting(control))
             look_for_newcomer(control);
+        else if (control->is_standing)
+            os_trim_heap();
         else
             end_recording_if_over(control);
-        int64_t wake_ns = control->is_standing ? OS_FOREVER : control->monitor  ? os_clock_ns() + END_CHECK_NS
+        int64_t wake_ns = control->is_standing ? os_clock_ns() + TRIM_PERIOD_NS : control->monitor  ? os_clock_ns() + END_CHECK_NS
                           : control->waiter ? os_clock_ns() + NEWCOMER_CHECK_NS
                                             : OS_FOREVER;
         os_mutex_unlock(control->lock);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -77,4 +78,11 @@ bool os_environment_set(const char *name, const char *value, struct error *error
 void os_environment_remove(const char *name)
 {
     unsetenv(name);
+}
+
+void os_trim_heap(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

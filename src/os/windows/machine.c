@@ -114,3 +114,8 @@ void os_environment_remove(const char *name)
     /* The C library takes an empty value for none. */
     os_environment_set(name, "", NULL);
 }
+
+void os_trim_heap(void)
+{
+    /* The system's heap does so by itself. */
+}

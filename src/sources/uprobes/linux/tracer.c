@@ -21,6 +21,11 @@
 
 /* Runs wake nobody, so the ring is read this often. */
 #define READ_PERIOD_MS 40
+/* Each process and thread on the machine wakes the tracer, which a lasting recording cannot afford.
+ * So it rests after news of strangers: briefly if an armed process may fork meanwhile. */
+#define STANDING_PERIOD_MS 100
+#define ARMED_REST_MS 10
+#define UNARMED_REST_MS 50
 /* Arming a new program is a race with its first session, on a machine that may be busy. */
 #define URGENT_NICENESS (-20)
 
@@ -44,7 +49,9 @@ struct tracer {
     struct map processes; /* by pid */
     struct map armed;     /* some of the same, by probe_key */
     const char *hook_socket; /* or NULL */
-    bool is_waiting;
+    bool is_waiting, is_standing;
+    bool met_ours; /* among this step's notices */
+    _Atomic int rest_ms;
     int64_t waiting_since_ns;
     struct tracer_news draft;
 
@@ -232,6 +239,7 @@ static void take_notice(struct tracer *tracer, const struct notice *notice)
 {
     struct traced *process = map_get(&tracer->processes, (uint64_t)notice->pid);
     struct traced_thread *thread;
+    tracer->met_ours |= process || map_get(&tracer->processes, (uint64_t)notice->parent_pid);
     if (notice->kind == NOTICE_LOST) {
         MAP_FOR_EACH (process, &tracer->processes) {
             arm(tracer, process);
@@ -332,6 +340,13 @@ static int step(struct tracer *tracer)
         tracer->draft.losses = probes_losses(tracer->probes);
     publish(tracer, is_whole ? requests : 0);
     int wait_ms = tracer->is_waiting && !tracer->armed.count ? -1 : READ_PERIOD_MS;
+    if (tracer->is_standing) {
+        wait_ms = STANDING_PERIOD_MS;
+        tracer->rest_ms = tracer->armed.count ? ARMED_REST_MS : UNARMED_REST_MS;
+        if (!is_whole || (tracer->met_ours && tracer->armed.count))
+            tracer->rest_ms = 0;
+        tracer->met_ours = false;
+    }
     if (!is_whole || tracer->notices.pending.count)
         wait_ms = is_whole ? 0 : 1;
     os_mutex_unlock(tracer->work);
@@ -344,7 +359,11 @@ static void run(void *argument)
     setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), URGENT_NICENESS);
     while (!atomic_load(&tracer->stopping)) {
         struct epoll_event ready[16];
+        int64_t start_ns = os_clock_ns();
         epoll_wait(tracer->epoll, ready, COUNT_OF(ready), step(tracer));
+        int64_t rest_ns = start_ns + tracer->rest_ms * NS_PER_MS - os_clock_ns();
+        if (tracer->rest_ms && rest_ns > 0)
+            usleep((useconds_t)(rest_ns / NS_PER_US));
     }
 }
 
@@ -451,10 +470,11 @@ static void request(struct tracer *tracer, int32_t pid, bool follows)
         eventfd_write(tracer->wake, 1);
 }
 
-void tracer_spare_hooked(struct tracer *tracer, const char *hook_socket)
+void tracer_stand(struct tracer *tracer, const char *hook_socket)
 {
     os_mutex_lock(tracer->work);
     tracer->hook_socket = hook_socket;
+    tracer->is_standing = true;
     os_mutex_unlock(tracer->work);
 }
 

@@ -22,8 +22,9 @@ struct tracer *tracer_open(bool waits, struct error *error);
 /* Takes NULL. The probes are gone when it returns. */
 void tracer_close(struct tracer *tracer);
 
-/* From now on, programs that report on this socket of the hook's get no probes. */
-void tracer_spare_hooked(struct tracer *tracer, const char *hook_socket);
+/* For a lasting recording: it gives up some haste to cost less, and puts no probes in programs that
+ * report on that socket of the hook's, which may be NULL. */
+void tracer_stand(struct tracer *tracer, const char *hook_socket);
 
 /* False at the deadline. */
 bool tracer_wait(struct tracer *tracer, int64_t deadline_ns, struct newcomer *newcomer);

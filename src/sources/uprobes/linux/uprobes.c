@@ -144,8 +144,8 @@ static void *open_source(struct source_context *context, struct error *error)
         state->tracer = tracer_open(false, &state->refusal);
         state->lacks_privilege = !state->tracer && is_denial(errno);
         state->owns_tracer = true;
-        if (state->tracer)
-            tracer_spare_hooked(state->tracer, context->options.hook_socket);
+        if (state->tracer && context->options.is_standing)
+            tracer_stand(state->tracer, context->options.hook_socket);
     }
     return state;
 }
