@@ -1,5 +1,6 @@
 /*
- * libinferspy: monitors this process or another, and reads recordings. docs/library.md is the guide.
+ * libinferspy: monitors this process or another, and reads recordings. docs/library.md is the
+ * guide.
  *
  * Any thread may make any call, at the same time as others, until the object is destroyed. Text is
  * UTF-8. A number that could not be measured is NAN, never 0. A struct that begins with `size` only

@@ -57,7 +57,8 @@ static double known(double value)
 
 static struct live_device busiest_gpu(const struct live_view *view)
 {
-    struct live_device best = {.busy_percent = NAN, .memory_bytes = NAN, .watts = NAN, .celsius = NAN};
+    struct live_device best = {
+        .busy_percent = NAN, .memory_bytes = NAN, .watts = NAN, .celsius = NAN};
     for (size_t i = 0; i < view->device_count; i++) {
         const struct live_device *device = &view->devices[i];
         if (device->is_gpu && !device->is_own &&

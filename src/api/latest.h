@@ -1,4 +1,5 @@
-/* A recording's newest figures, kept up to date as its chunks arrive. The caller keeps calls apart. */
+/* A recording's newest figures, kept up to date as its chunks arrive. The caller keeps calls apart.
+ */
 #pragma once
 
 #include "api/calls.h"

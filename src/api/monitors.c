@@ -134,7 +134,10 @@ inferspy_result inferspy_monitor_create(const inferspy_options *options, infersp
         .is_watched = is_watched,
         .watched_context = made,
         .is_guest = true,
-        .sources = {.gpu = made->gpu, .hooks_itself = !made->target, .no_sessions = wanted.counters_only != 0, .hook_path = made->hook_path},
+        .sources = {.gpu = made->gpu,
+                    .hooks_itself = !made->target,
+                    .no_sessions = wanted.counters_only != 0,
+                    .hook_path = made->hook_path},
     };
     *monitor = made;
     return INFERSPY_OK;
@@ -146,7 +149,8 @@ static inferspy_result check_monitor(const inferspy_monitor *monitor)
     if (!monitor)
         return api_fail_for_null("monitor");
     if (monitor->owner_pid != os_own_pid())
-        return api_fail(INFERSPY_ERROR_STATE, "the monitor was created before a fork, by process %d",
+        return api_fail(INFERSPY_ERROR_STATE,
+                        "the monitor was created before a fork, by process %d",
                         (int)monitor->owner_pid);
     return INFERSPY_OK;
 }
@@ -260,7 +264,8 @@ void inferspy_monitor_destroy(inferspy_monitor *monitor)
     free_monitor(monitor);
 }
 
-inferspy_result inferspy_monitor_latest_metrics(inferspy_monitor *monitor, inferspy_metrics *metrics)
+inferspy_result inferspy_monitor_latest_metrics(inferspy_monitor *monitor,
+                                                inferspy_metrics *metrics)
 {
     inferspy_result result = check_monitor(monitor);
     if (result || (result = api_check_sized(metrics, "metrics")))
@@ -372,8 +377,8 @@ static inferspy_result write_file(const struct ring_excerpt *excerpt, const char
     struct error error;
     struct recording_file *file = recording_file_create(path, overwrite, &error);
     if (!file && strstr(error.text, "add --force"))
-        return api_fail(INFERSPY_ERROR_FILE, "%s already exists: choose another name, or overwrite it",
-                        path);
+        return api_fail(INFERSPY_ERROR_FILE,
+                        "%s already exists: choose another name, or overwrite it", path);
     if (!file)
         return api_fail(INFERSPY_ERROR_FILE, "%s", error.text);
     size_t last = excerpt->chunks.count - 1;

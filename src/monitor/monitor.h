@@ -42,8 +42,8 @@ bool monitor_watch(struct monitor *monitor, int32_t pid, struct error *error);
  * from now on are followed. `start_ns` is now, or the time that a waiter gave. */
 bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, int64_t start_ns,
                     struct error *error);
-/* Or begins a lasting one, on whatever the rules take from now on and whatever reports on the hook's
- * socket. It needs `is_standing` among the sources' options. */
+/* Or begins a lasting one, on whatever the rules take from now on and whatever reports on the
+ * hook's socket. It needs `is_standing` among the sources' options. */
 bool monitor_stand(struct monitor *monitor, const struct target_rules *rules, struct error *error);
 /* Has a lasting recording take that process too. Any thread may call it, until monitor_stop(). */
 void monitor_adopt(struct monitor *monitor, int32_t pid);

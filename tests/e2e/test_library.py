@@ -207,7 +207,9 @@ def test_the_binding_has_the_headers_fields(inferspy):
         assert fields(name.lower()) == [field[0] for field in struct._fields_]
 
 
-@pytest.mark.parametrize("words", [["-D", LIBRARY], ["-g", BUILD / "libinferspy.a"]], ids=["so", "a"])
+@pytest.mark.parametrize(
+    "words", [["-D", LIBRARY], ["-g", BUILD / "libinferspy.a"]], ids=["so", "a"]
+)
 def test_only_the_headers_names_are_visible(words):
     listed = execute("nm", "--defined-only", *words, check=True).stdout
     declared = re.findall(r"\nINFERSPY_API [\w *]+?(\w+)\(", HEADER)
@@ -225,7 +227,9 @@ def test_a_c_program_links_statically_through_pkg_config(prefix, models, tmp_pat
         *flags.split(),
         *NEW_ORT.link_flags(tmp_path),
     )
-    result = execute(program, tmp_path / "c.ispy", models / "dense.onnx", env=ENVIRONMENT, check=True)
+    result = execute(
+        program, tmp_path / "c.ispy", models / "dense.onnx", env=ENVIRONMENT, check=True
+    )
     check_c_report(json.loads(result.stdout))
     assert result.stderr == ""
 

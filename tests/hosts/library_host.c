@@ -78,18 +78,18 @@ static void check_refusals(void)
     CHECK(inferspy_monitor_save(monitor, "unused", 0) == INFERSPY_ERROR_STATE);
 }
 
-/* Each call works or says that the monitor is in the wrong state, while another thread changes it. */
+/* Each call works or says that the monitor is in the wrong state, while another thread changes it.
+ */
 static void *meddle(void *unused)
 {
     CHECK(!*inferspy_last_error());
     while (!is_done) {
         inferspy_metrics metrics = {.size = sizeof metrics};
         inferspy_statistics statistics = {.size = sizeof statistics};
-        inferspy_result results[] = {inferspy_monitor_latest_metrics(monitor, &metrics),
-                                     inferspy_monitor_start(monitor),
-                                     inferspy_monitor_mark(monitor, "x", 0, inferspy_now_ns()),
-                                     inferspy_monitor_statistics(monitor, &statistics),
-                                     inferspy_monitor_stop(monitor)};
+        inferspy_result results[] = {
+            inferspy_monitor_latest_metrics(monitor, &metrics), inferspy_monitor_start(monitor),
+            inferspy_monitor_mark(monitor, "x", 0, inferspy_now_ns()),
+            inferspy_monitor_statistics(monitor, &statistics), inferspy_monitor_stop(monitor)};
         /* A restart may come between the reading of the clock and the mark. */
         results[2] = results[2] == INFERSPY_ERROR_ARGUMENT ? INFERSPY_OK : results[2];
         for (size_t i = 0; i < sizeof results / sizeof *results; i++)

@@ -12,8 +12,9 @@ import threading
 import time
 from pathlib import Path
 
-import inferspy
 import numpy as np
+
+import inferspy
 
 models, folder, order = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
 said = {}

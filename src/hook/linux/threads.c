@@ -111,7 +111,7 @@ static bool is_joinable(const pthread_attr_t *attributes)
 typedef int create_thread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
 static int create_and_report(pthread_t *thread, const pthread_attr_t *attributes,
-                            void *(*body)(void *), void *argument)
+                             void *(*body)(void *), void *argument)
 {
     static _Atomic uintptr_t cache;
     create_thread *create = (create_thread *)next_function(&cache, "pthread_create");

@@ -11,9 +11,9 @@ struct channel_reader {
     /* The owner sets these, and zeroes the rest. */
     struct channel *channel;
     int32_t pid;
-    bool foreign_tids;   /* the process numbers its threads otherwise than the collector does */
-    bool came_late; /* the hook did, so a session that names no pool may have one all the same */
-    int64_t earliest_ns; /* no true record is older */
+    bool foreign_tids; /* the process numbers its threads otherwise than the collector does */
+    bool came_late;    /* the hook did, so a session that names no pool may have one all the same */
+    int64_t earliest_ns;            /* no true record is older */
     struct live_profiles *profiles; /* NULL unless operators are wanted */
 
     /* For the owner to take and reset. */

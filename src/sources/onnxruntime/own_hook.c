@@ -29,7 +29,8 @@ static void ignore(void *context, const struct activity *activity)
 static bool prepare_channel(int32_t pid, struct error *error)
 {
     if (reader.pid != pid)
-        reader = (struct channel_reader){.channel = own_hook_make_channel(), .pid = pid, .came_late = true};
+        reader = (struct channel_reader){
+            .channel = own_hook_make_channel(), .pid = pid, .came_late = true};
     if (!reader.channel) {
         reader.pid = 0;
         return error_no_memory(error);
@@ -99,7 +100,8 @@ static void sample(void *opaque, const struct tick *tick)
     note_loss(state, &reader.lost[LOSS_SESSION_EVENTS], "session events");
     note_loss(state, &reader.damaged, "damaged records from the hook");
     if (reader.problem[0])
-        recorder_unavailable(recorder, reader.saw_session ? "some " WHAT : WHAT, reader.problem, NULL);
+        recorder_unavailable(recorder, reader.saw_session ? "some " WHAT : WHAT, reader.problem,
+                             NULL);
     if (reader.memory_problem)
         recorder_unavailable(recorder, "memory by session", reader.memory_problem, NULL);
     reader.problem[0] = '\0';

@@ -14,7 +14,7 @@ const struct source *const *sources_of_this_os(size_t *count)
      * wait. */
     static const struct source *const sources[] = {
         &own_hook_source, &etw_source,    &threads_source, &onnxruntime_source, &process_source,
-        &system_source, &rivals_source,  &stacks_source,      &devices_source,
+        &system_source,   &rivals_source, &stacks_source,  &devices_source,
     };
     *count = COUNT_OF(sources);
     return sources;

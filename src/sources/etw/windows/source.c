@@ -223,8 +223,8 @@ static void watch(void *opaque, int32_t pid, int64_t since_ns)
         return;
     if (!state->is_feeding)
         explain_missing_trace(state, pid);
-    if (state->is_feeding && !state->has_ticked && since_ns == UNKNOWN && !state->context->options.waiter &&
-        !ARRAY_PUSH(state->rundown.pids, pid))
+    if (state->is_feeding && !state->has_ticked && since_ns == UNKNOWN &&
+        !state->context->options.waiter && !ARRAY_PUSH(state->rundown.pids, pid))
         error_no_memory(&state->rundown.why_not);
 }
 
