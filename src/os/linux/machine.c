@@ -83,6 +83,8 @@ void os_environment_remove(const char *name)
 void os_trim_heap(void)
 {
 #ifdef __GLIBC__
+    /* Left to itself, glibc moves large arrays into the heap, where they pin what lies below. */
+    mallopt(M_MMAP_THRESHOLD, 64 * 1024);
     malloc_trim(0);
 #endif
 }
