@@ -83,7 +83,7 @@ static bool begin(struct bench *bench, uint64_t key)
 
 static bool write_session(struct bench *bench)
 {
-    static const char texts[] = "unnamed\0/models/a.onnx\0CPU\0001.20.1\0c-api\0";
+    static const char texts[] = "unnamed\0/models/a.onnx\0CPU\0001.20.1\0c-api\0\0";
     struct session_event session = {
         .event = {.kind = EVENT_SESSION_READY, .tid = 7, .time_ns = os_clock_ns(), .key = 5}};
     struct channel_record record = {&session.event, sizeof session, texts, sizeof texts};
