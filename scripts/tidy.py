@@ -12,7 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HEADERS = ["headers-new", "nvml", "level-zero"]
-STANDALONE_FLAGS = ["-D_GNU_SOURCE", "-Isrc", *(f"-isystem.deps/{name}" for name in HEADERS)]
+STANDALONE_FLAGS = [
+    "-D_GNU_SOURCE",
+    "-Isrc",
+    "-Iinclude",
+    *(f"-isystem.deps/{name}" for name in HEADERS),
+]
 MINGW = "x86_64-w64-mingw32"
 EXTRA_ARGUMENTS = [
     f"--extra-arg={argument}"

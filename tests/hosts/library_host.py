@@ -80,7 +80,7 @@ with monitor:
                 monitor.get_statistics()
             except inferspy.StateError:
                 with inferspy.Monitor(gpu="none") as own:
-                    run(older or create("dense"), 5)
+                    run(create("dense"), 5)
                 os._exit(own.get_statistics()["inferences"])
             os._exit(0)
         said["child_count"] = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
