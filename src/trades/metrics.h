@@ -41,6 +41,7 @@ struct trade_point {
     int64_t time_ms;
     double pnl, drawdown_pnl;
     double return_percent, drawdown; /* NAN without returns */
+    double benchmark_percent;        /* since the curve's start; or NAN */
 };
 
 struct trade_metrics {

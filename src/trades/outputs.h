@@ -13,7 +13,7 @@ struct trade_origin {
 
 /* Adds members to the object that is open, so that the caller may add its own. With
  * settings.with_curves, each set of metrics has a "curve": an object of arrays, named trades,
- * time_ms, pnl, drawdown_pnl, return_percent and drawdown. */
+ * time_ms, pnl, drawdown_pnl, return_percent, drawdown and benchmark_percent. */
 void trades_write_json(struct json *json, const struct trade_score *score,
                        const struct trade_origin *origin);
 void trades_write_text(FILE *stream, const struct trade_score *score,
