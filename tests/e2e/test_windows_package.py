@@ -115,7 +115,7 @@ def test_unpacked_zip_records_a_model(models, tmp_path, tmp_path_factory):
     check_usual_work(wine.record_to(folder / "記録.ispy", *command, program=program))
 
 
-def test_wheel_holds_a_command_and_a_binding_that_work(models, tmp_path):
+def test_wheel_holds_a_command_and_a_binding_that_work(models, tmp_path, tmp_path_factory):
     pack = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     build = {"INFERSPY_BUILD": str(FOLDERS["x64"])}
     harness.execute(*pack, cwd=harness.ROOT, env=build, check=True)
@@ -123,11 +123,10 @@ def test_wheel_holds_a_command_and_a_binding_that_work(models, tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
     harness.execute(*install, "--platform", "win_amd64", "--target", target, wheel, check=True)
 
-    host = [wine.NEW_ORT.python, harness.HOSTS / "host.py", models / "dense.onnx", "file", "sync"]
-    recording = wine.record_to(tmp_path / "a.ispy", *host, program=target / "bin" / "inferspy.exe")
+    host = build_windows_host("c", wine.NEW_ORT, tmp_path_factory.getbasetemp())
+    command, program = [*host, models / "dense.onnx", "file", "sync"], target / "bin/inferspy.exe"
+    recording = wine.record_to(tmp_path / "a.ispy", *command, program=program)
     assert recording.model("dense.onnx")["inferences"] == 5
-    script = (
-        "import inferspy\nwith inferspy.Monitor() as m: print(m.get_latest_metrics().rss_bytes)"
-    )
-    result = wine.execute(wine.NEW_ORT.python, "-c", script, env={"PYTHONPATH": target}, check=True)
-    assert float(result.stdout) > 1e6
+    script = "import inferspy\nwith inferspy.Monitor() as m: now = m.get_latest_metrics()"
+    python = [wine.NEW_ORT.python, "-c", f"{script}\nprint(now['rss_bytes'])"]
+    assert float(wine.execute(*python, env={"PYTHONPATH": target}, check=True).stdout) > 1e6
