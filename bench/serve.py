@@ -168,7 +168,10 @@ def soak(bench: Bench, socket: str) -> Iterator[Row]:
         counted, files = scrape(server, "inferspy_inferences_total"), descriptors(server) - files
         peak = memory(server, "VmHWM")
     quarter, workers = len(sizes) // 4, (restarts + 1) * WORKERS
-    early, late = statistics.median(sizes[quarter : 2 * quarter]), statistics.median(sizes[-quarter:])
+    early, late = (
+        statistics.median(sizes[quarter : 2 * quarter]),
+        statistics.median(sizes[-quarter:]),
+    )
     yield Row(
         "serve, soak, heap from second to last quarter",
         f"{(late - early) / MB:+.2f} MB",

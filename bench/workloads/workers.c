@@ -39,8 +39,9 @@ static OrtSession *create_and_run(OrtEnv *environment, const char *model, long r
     check(ort->SetIntraOpNumThreads(options, 1));
     check(ort->CreateSession(environment, model, options, &session));
     check(ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &memory));
-    check(ort->CreateTensorWithDataAsOrtValue(memory, pixels, sizeof pixels, (int64_t[]){1, 3, 1, 1},
-                                              4, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input));
+    check(ort->CreateTensorWithDataAsOrtValue(memory, pixels, sizeof pixels,
+                                              (int64_t[]){1, 3, 1, 1}, 4,
+                                              ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input));
     for (long i = 0; i < runs; i++) {
         OrtValue *output = NULL;
         check(ort->Run(session, NULL, (const char *[]){"x"}, (const OrtValue *[]){input}, 1,

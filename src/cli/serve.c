@@ -121,7 +121,8 @@ static void announce(const struct service *service)
     struct feed_status status;
     feed_status(service->feed, &status);
     if (status.state == FEED_RECORDING)
-        cli_say("%s %s.", standing_is_wanted(&service->standing) ? "Following" : "Attached to", status.title);
+        cli_say("%s %s.", standing_is_wanted(&service->standing) ? "Following" : "Attached to",
+                status.title);
     if (service->standing.skips_hook_socket)
         cli_say("hook_socket is for Linux, and is left out: ETW gives the inferences here.");
     if (*status.message)

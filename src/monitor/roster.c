@@ -87,9 +87,9 @@ void roster_ask(struct roster *roster, int32_t pid)
 {
     struct suspect suspect;
     if (suspect_read(&suspect, pid))
-        post(roster,
-             (struct find){suspect, found_family(target_rules_match(&roster->rules, &suspect, false),
-                                                 &suspect)});
+        post(roster, (struct find){suspect,
+                                   found_family(target_rules_match(&roster->rules, &suspect, false),
+                                                &suspect)});
 }
 
 static void keep_looking(void *argument)

@@ -160,7 +160,8 @@ static void price_from_switches(const struct join *join, const struct process *p
     /* An asynchronous run's caller has gone on to other work; a pool's thread is counted there. */
     bool caller_counts = span->call != CALL_ASYNC && !(pool && thread && thread->pool == pool);
     const struct meter *caller = caller_meter(join, process, run);
-    if (!run->is_exact || span->start_ns < max_i64(join->lost_until_ns, process->unseen_until_ns) || (caller_counts && !caller)) {
+    if (!run->is_exact || span->start_ns < max_i64(join->lost_until_ns, process->unseen_until_ns) ||
+        (caller_counts && !caller)) {
         span->thread_cpu_ns = span->pool_cpu_ns = span->thread_wait_ns = span->pool_wait_ns =
             UNKNOWN;
         return;

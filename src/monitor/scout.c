@@ -14,12 +14,13 @@
 #define LONGEST_GAP_NS (10 * NS_PER_S)
 #define RELIST_NS (5 * NS_PER_S) /* to forget those that have ended */
 #define MOST_GENERATIONS 64
+#define NEVER INT64_MAX
 
 struct sighting {
     int32_t pid;
     bool is_taken;
     int64_t birth, listing;
-    int64_t noticed_ns, due_ns;
+    int64_t noticed_ns, due_ns, judged_ns;
     int64_t mapped_size; /* at the last look */
 };
 
@@ -89,42 +90,60 @@ static void relist(struct scout *scout)
     }
 }
 
-static void look(struct scout *scout, struct sighting *sighting, int generation);
+/* A process that is being looked at. */
+struct lead {
+    struct sighting *sighting;
+    struct suspect suspect;
+    bool is_unchanged;
+};
 
-/* The parent is looked at first, so that a worker is never taken for its service's root. */
-static bool has_taken_parent(struct scout *scout, const struct suspect *suspect, int generation)
+/* False if there is nothing new to learn of it. */
+static bool take_up(const struct scout *scout, struct sighting *sighting, struct lead *lead)
 {
-    struct sighting *parent = map_get(&scout->by_pid, (uint64_t)suspect->parent_pid);
-    /* Windows keeps a dead parent's pid, which a younger process may have taken. */
-    if (!parent || parent->birth > suspect->birth || generation == MOST_GENERATIONS)
+    if (sighting->is_taken || sighting->due_ns == NEVER)
         return false;
-    look(scout, parent, generation + 1);
-    return parent->is_taken;
-}
-
-static void look(struct scout *scout, struct sighting *sighting, int generation)
-{
-    if (sighting->is_taken || sighting->due_ns == INT64_MAX)
-        return;
     int64_t gap_ns = min_i64((scout->now_ns - sighting->noticed_ns) / AGE_PER_GAP, LONGEST_GAP_NS);
     sighting->due_ns = scout->now_ns + gap_ns;
     int64_t size = os_process_mapped_size(sighting->pid);
-    bool is_unchanged = size != UNKNOWN && size == sighting->mapped_size;
+    lead->sighting = sighting;
+    lead->is_unchanged = size != UNKNOWN && size == sighting->mapped_size;
     sighting->mapped_size = size;
-    struct suspect suspect;
-    if ((is_unchanged && !scout->has_cgroup_rule) || !suspect_read(&suspect, sighting->pid))
-        return;
-    if (suspect.parent_pid == os_own_pid()) { /* a helper of ours, such as py-spy */
-        sighting->due_ns = INT64_MAX;
-        return;
+    if ((lead->is_unchanged && !scout->has_cgroup_rule) ||
+        !suspect_read(&lead->suspect, sighting->pid))
+        return false;
+    if (lead->suspect.parent_pid == os_own_pid()) /* a helper of ours, such as py-spy */
+        sighting->due_ns = NEVER;
+    return sighting->due_ns != NEVER;
+}
+
+static struct sighting *parent_of(const struct scout *scout, const struct suspect *suspect)
+{
+    struct sighting *parent = map_get(&scout->by_pid, (uint64_t)suspect->parent_pid);
+    /* Windows keeps a dead parent's pid, which a younger process may have taken. */
+    return parent && parent->birth <= suspect->birth ? parent : NULL;
+}
+
+/* Its ancestors are judged first, so that a worker is never taken for its service's root. */
+static void look(struct scout *scout, struct sighting *sighting)
+{
+    struct lead line[MOST_GENERATIONS];
+    size_t count = 0;
+    while (sighting && sighting->judged_ns != scout->now_ns && count < COUNT_OF(line)) {
+        sighting->judged_ns = scout->now_ns;
+        if (!take_up(scout, sighting, &line[count]))
+            break;
+        sighting = parent_of(scout, &line[count++].suspect);
     }
-    bool descends = has_taken_parent(scout, &suspect, generation);
-    const struct config_target *rule =
-        descends ? NULL : target_rules_match(&scout->rules, &suspect, is_unchanged);
-    if (sighting->is_taken || !(descends || rule))
-        return;
-    sighting->is_taken = true;
-    scout->report(scout->context, &suspect, rule);
+    while (count-- > 0) {
+        const struct lead *lead = &line[count];
+        const struct sighting *parent = parent_of(scout, &lead->suspect);
+        bool descends = parent && parent->is_taken;
+        const struct config_target *rule =
+            descends ? NULL : target_rules_match(&scout->rules, &lead->suspect, lead->is_unchanged);
+        lead->sighting->is_taken = descends || rule;
+        if (lead->sighting->is_taken)
+            scout->report(scout->context, &lead->suspect, rule);
+    }
 }
 
 int64_t scout_round(struct scout *scout)
@@ -139,7 +158,7 @@ int64_t scout_round(struct scout *scout)
         if (is_first) /* most of these are old */
             sighting->noticed_ns -= AGE_PER_GAP * LONGEST_PAUSE_NS;
         if (sighting->due_ns <= scout->now_ns)
-            look(scout, sighting, 0);
+            look(scout, sighting);
     }
     int64_t end_ns = os_clock_ns(), pause_ns = (end_ns - scout->now_ns) * PAUSE_PER_COST;
     return end_ns + min_i64(max_i64(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);

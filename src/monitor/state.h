@@ -97,7 +97,7 @@ struct process {
     int32_t parent_pid;
     struct definition *labels; /* its target and container; or NULL */
     int64_t unseen_until_ns;   /* its context switches are missing before this */
-    bool has_unread_threads; /* from before the recording */
+    bool has_unread_threads;   /* from before the recording */
     char name[TASK_NAME_MAX];
 };
 

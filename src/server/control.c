@@ -66,7 +66,9 @@ static void end_recording(struct control *control)
                                             : targets_ending(&control->targets, &ending);
     stack_switch_connect(control->stacks, NULL);
     monitor_stop(control->monitor, &note);
-    come_to_rest(control, control->is_standing ? NULL : target_phrases_ending(&control->targets, &note).text);
+    come_to_rest(control, control->is_standing
+                              ? NULL
+                              : target_phrases_ending(&control->targets, &note).text);
 }
 
 static void end_recording_if_over(struct control *control)
@@ -130,9 +132,10 @@ static void keep_watch(void *argument)
             os_trim_heap();
         else
             end_recording_if_over(control);
-        int64_t wake_ns = control->is_standing ? os_clock_ns() + TRIM_PERIOD_NS : control->monitor  ? os_clock_ns() + END_CHECK_NS
-                          : control->waiter ? os_clock_ns() + NEWCOMER_CHECK_NS
-                                            : OS_FOREVER;
+        int64_t wake_ns = control->is_standing ? os_clock_ns() + TRIM_PERIOD_NS
+                          : control->monitor   ? os_clock_ns() + END_CHECK_NS
+                          : control->waiter    ? os_clock_ns() + NEWCOMER_CHECK_NS
+                                               : OS_FOREVER;
         os_mutex_unlock(control->lock);
         os_event_wait(control->wake, wake_ns);
         os_mutex_lock(control->lock);
@@ -197,7 +200,9 @@ struct stack_switch *control_stack_switch(struct control *control)
 
 static enum control_outcome refuse_as_busy(const struct control *control, struct error *error)
 {
-    error_set(error, "%s is being recorded", control->is_standing ? control->standing_title.text : target_phrases_title(&control->targets).text);
+    error_set(error, "%s is being recorded",
+              control->is_standing ? control->standing_title.text
+                                   : target_phrases_title(&control->targets).text);
     return CONTROL_BUSY;
 }
 

@@ -120,7 +120,11 @@ static void serve_start(struct http_request *request, void *context)
         feed_reply_status(routes->feed, request);
         break;
     case CONTROL_BUSY:
-        http_reply_error(request, 409, control_is_standing(routes->control) ? "add it to the targets in the configuration" : "stop that recording first", "%s", error.text);
+        http_reply_error(request, 409,
+                         control_is_standing(routes->control)
+                             ? "add it to the targets in the configuration"
+                             : "stop that recording first",
+                         "%s", error.text);
         break;
     case CONTROL_NO_TARGET:
         http_reply_error(request, 422, NULL, "%s", error.text);

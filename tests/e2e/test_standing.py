@@ -228,7 +228,9 @@ def test_cgroups_pods_and_every_program_with_the_runtime(service, name, tmp_path
         )
         pod = start(*inside, "unshare", "--mount", "sh", "-c", script)
         pod_pid = int(pod.stdout.readline())
-        execute(*inside, "mount", "--bind", tmp_path / "cgroup", f"/proc/{pod_pid}/cgroup", check=True)
+        execute(
+            *inside, "mount", "--bind", tmp_path / "cgroup", f"/proc/{pod_pid}/cgroup", check=True
+        )
         found = wait_for(server, "process", pid=pod_pid)
         labels = ("target", "container", "container_name", "pod", "pod_uid", "pod_namespace")
         expected = ["pods", CONTAINER, "scorer", "scorer-7d9f-abcde", POD, "shop"]

@@ -11,7 +11,8 @@
 #define HANDOVER_VARIABLE "INFERSPY_CHANNEL"
 /* Holds a profile_order: the limit in decimal, then the folder. */
 #define PROFILE_VARIABLE "INFERSPY_OPERATORS"
-/* Holds the name or the path of a standing collector's socket. The first variable goes before it. */
+/* Holds the name or the path of a standing collector's socket. The first variable goes before it.
+ */
 #define STANDING_VARIABLE "INFERSPY_SOCKET"
 #define STANDING_NAME_BYTES 96
 #define HANDOVER_NAME_SIZE 16

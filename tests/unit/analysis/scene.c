@@ -43,8 +43,9 @@ int scene_tear_down(void **state)
 
 uint32_t scene_process(struct scene *scene, int64_t pid, const char *name)
 {
-    return recorder_define(scene->recorder, &(struct definition){.kind = DEFINITION_PROCESS,
-                                                                 .process = {pid, 1, .name = name}});
+    return recorder_define(
+        scene->recorder,
+        &(struct definition){.kind = DEFINITION_PROCESS, .process = {pid, 1, .name = name}});
 }
 
 uint32_t scene_thread(struct scene *scene, int64_t pid, int64_t tid, const char *name)

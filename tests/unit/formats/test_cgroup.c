@@ -132,10 +132,11 @@ static void a_cgroup_rule_matches_whole_parts(void **state)
 {
     (void)state;
     const char *membership = "2:cpu:/\n0::/system.slice/api.service/docker-" ID ".scope\n";
-    static const char *const hits[] = {"/system.slice", "/system.slice/api.service/", "/",
-                                       "api.service", "/sys/fs/cgroup/system.slice", "0123456789ab"};
+    static const char *const hits[] = {
+        "/system.slice", "/system.slice/api.service/",  "/",
+        "api.service",   "/sys/fs/cgroup/system.slice", "0123456789ab"};
     static const char *const misses[] = {"/api.service", "api", "pi.service", "/system", "0123",
-                                         "cpu", ""};
+                                         "cpu",          ""};
     for (size_t i = 0; i < COUNT_OF(hits); i++)
         assert_true(container_is_in_cgroup(membership, hits[i]));
     for (size_t i = 0; i < COUNT_OF(misses); i++)

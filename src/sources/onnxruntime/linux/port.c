@@ -25,8 +25,8 @@ struct caller {
 
 struct port {
     int listener;
-    struct invitation invitation; /* zeros for a standing port, which has no secret */
-    const char *standing_name;    /* or NULL */
+    struct invitation invitation;       /* zeros for a standing port, which has no secret */
+    const char *standing_name;          /* or NULL */
     struct caller waiting[WAITING_MAX]; /* connected, but yet to send; oldest first */
     size_t waiting_count;
 };

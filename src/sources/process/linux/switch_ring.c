@@ -60,7 +60,8 @@ static int open_event(const struct switch_ring *ring, int32_t tid)
         .watermark = 1,
         .wakeup_watermark = (uint32_t)ring->mapping_bytes,
     };
-    return (int)syscall(SYS_perf_event_open, &attributes, follows ? tid : getpid(), ring->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &attributes, follows ? tid : getpid(), ring->cpu, -1,
+                        PERF_FLAG_FD_CLOEXEC);
 }
 
 int switch_ring_follow(const struct switch_ring *ring, int32_t tid)

@@ -32,8 +32,8 @@ struct switches {
     ARRAY(struct switch_ring) rings;
     ARRAY(int) followers; /* events of the threads that were there before we attached */
     bool tried, sampled;
-    bool has_gap;  /* a process that came late could not be followed */
-    bool saw_end;  /* of a process, since the followers were pruned */
+    bool has_gap; /* a process that came late could not be followed */
+    bool saw_end; /* of a process, since the followers were pruned */
     int64_t prune_due_ns;
 };
 

@@ -46,8 +46,8 @@ struct tracer {
     struct runtime_files files;
     struct event_reader reader;
     struct pid_space space;
-    struct map processes; /* by pid */
-    struct map armed;     /* some of the same, by probe_key */
+    struct map processes;    /* by pid */
+    struct map armed;        /* some of the same, by probe_key */
     const char *hook_socket; /* or NULL */
     bool is_waiting, is_standing;
     bool met_ours; /* among this step's notices */
