@@ -63,3 +63,6 @@ def test_a_standing_target_is_followed_across_a_restart(machine, tmp_path):
         second.ask("create")
         second.ask("run 4")
         wait_until(lambda: inferences(server) == {"dense.onnx": 4}, "the inferences")
+        assert len(machine.etw.calls("start")) == 1
+    # Wine cannot send it Ctrl-C, so it was killed, and its trace is left for the next to clear.
+    machine.etw.running = set
