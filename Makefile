@@ -14,7 +14,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 	cpack --config $(1)/CPackConfig.cmake >/dev/null && ls $(1)/*.zip
 
 # $(call wheel,BUILD) packs a finished build into dist/.
-wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist
+wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
 	test-windows test-packages lint bench clean

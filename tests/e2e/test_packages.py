@@ -110,6 +110,8 @@ def test_make_install_and_uninstall(encoder, tmp_path):
     share = prefix / "share"
     assert (share / "man/man1/inferspy.1").read_text() == inferspy("help", "--man").stdout
     assert (share / "zsh/site-functions/_inferspy").read_text().startswith("#compdef inferspy")
+    assert (share / "inferspy/grafana/dashboard.json").exists()
+    assert (share / "inferspy/prometheus/alerts.yml").exists()
     assert {path.stem for path in (share / "doc/inferspy/licences").iterdir()} >= NOTICES
 
     (prefix / "bin" / "other").touch()
