@@ -3,6 +3,7 @@
 
 #include "cli/listen_options.h"
 #include "cli/standing_options.h"
+#include "cli/trade_desk.h"
 #include "cli/watch_options.h"
 #include "server/control_routes.h"
 #include "server/flight.h"
@@ -13,7 +14,7 @@ struct serve_words {
     struct listen_words listen;
     struct watch_options watch;
     struct standing_words standing;
-    const char *metrics_listen;
+    const char *metrics_listen, *trades_file;
     const char *target, *all, *next, *chat, *chat_timeout, *check;
 };
 
@@ -30,6 +31,8 @@ struct service {
     struct otlp_exporter *otlp;
     struct control_routes routes;
     struct flight *flight;
+    const char *trades_file;
+    struct book *book;
     struct playground *playground; /* NULL without --chat */
 };
 
@@ -57,6 +60,9 @@ static bool read_words(struct serve_words *words, struct service *service, struc
         return error_set(error, "--next takes whichever program comes, so not a --target");
     if (words->all && !words->target)
         return error_set(error, "--all goes with --target");
+    if (words->trades_file && !*words->trades_file)
+        return error_set(error, "--trades-file needs a path");
+    service->trades_file = words->trades_file;
     if (!watch_options_read(&words->watch, &service->monitor_options, error))
         return false;
     service->config = words->watch.config;
@@ -89,6 +95,8 @@ static bool open_service(struct service *service, struct error *error)
         !(service->server = server_create(&service->server_options, service->feed, error)) ||
         !(service->metrics =
               metrics_create(&service->metrics_options, service->server, service->feed, error)) ||
+        !(service->book = trade_desk_open(service->trades_file, service->config, service->server,
+ service->metrics, error)) ||
         !otlp_exporter_start(service->otlp, feed_totals(service->feed), error) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
         return false;
@@ -141,6 +149,7 @@ static void close_service(struct service *service)
     server_destroy(service->server);
     flight_destroy(service->flight);
     metrics_destroy(service->metrics);
+    book_destroy(service->book);
     playground_destroy(service->playground);
     control_destroy(service->control);
     otlp_exporter_destroy(service->otlp);
@@ -162,6 +171,8 @@ static int serve_main(char **words)
          &typed.chat},
         {"--chat-timeout", NULL, "SECONDS", "how long to wait for each token (default 120)",
          &typed.chat_timeout},
+        {"--trades-file", NULL, "FILE", "keep posted trades here (default: the state folder)",
+         &typed.trades_file},
         SAMPLING_OPTIONS(typed.watch),
         {"--check", NULL, NULL, "check the configuration and the flags, and exit", &typed.check},
     };

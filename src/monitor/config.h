@@ -128,6 +128,12 @@ struct config_snapshots {
     double quota_mb;
 };
 
+struct config_trades {
+    const char *file;
+    double capital, periods_per_year, risk_free_percent;
+    bool prometheus; /* on unless the file sets it */
+};
+
 /* Where the file set a field. */
 struct config_place {
     size_t offset; /* in struct config */
@@ -154,6 +160,7 @@ struct config {
         struct config_trigger items[CONFIG_MAX_TRIGGERS];
     } triggers;
     struct config_snapshots snapshots;
+    struct config_trades trades;
 
     ARRAY(char *) texts; /* what the fields point to */
     ARRAY(struct config_place) places;

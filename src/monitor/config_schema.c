@@ -265,6 +265,15 @@ static const struct key snapshot_keys[] = {
     {0},
 };
 
+static const struct key trade_keys[] = {
+    {KEY(config_trades, file, KEY_PATH)},
+    {KEY(config_trades, capital, KEY_NUMBER), .low = 1e-9, .high = 1e18},
+    {KEY(config_trades, periods_per_year, KEY_NUMBER), .low = 0.001, .high = 1e9},
+    {KEY(config_trades, risk_free_percent, KEY_NUMBER), .low = -99, .high = 1000},
+    {KEY(config_trades, prometheus, KEY_SWITCH)},
+    {0},
+};
+
 static const struct key monitoring_keys[] = {
     {KEY(config, process, KEY_SECTION), .keys = process_keys},
     {KEY(config, gpu, KEY_SECTION), .keys = gpu_keys, .finish = finish_gpu},
@@ -280,6 +289,7 @@ static const struct key monitoring_keys[] = {
     {KEY(config, triggers, KEY_SECTIONS), .keys = trigger_keys, .finish = finish_trigger,
      ITEMS(config_triggers, config_trigger, CONFIG_MAX_TRIGGERS)},
     {KEY(config, snapshots, KEY_SECTION), .keys = snapshot_keys},
+    {KEY(config, trades, KEY_SECTION), .keys = trade_keys},
     {0},
 };
 

@@ -15,10 +15,14 @@ struct metrics {
     bool owns_listener;
     struct http_server *http; /* NULL without a listener of its own */
     char url[128];
+    struct shared_totals *totals;
+    void (*write_more)(void *context, struct buffer *out); /* or NULL */
+    void *more_context;
 };
 
-static void get_metrics(struct http_request *request, void *totals)
+static void get_metrics(struct http_request *request, void *context)
 {
+    const struct metrics *metrics = context;
     /* Each scraper has its own peaks, so a look with curl takes none from Prometheus. */
     const char *name = http_query(request, "reader"), *agent = http_header(request, "User-Agent");
     char address[64], reader[512];
@@ -29,23 +33,25 @@ static void get_metrics(struct http_request *request, void *totals)
         snprintf(reader, sizeof reader, "at %s %.400s", address, agent ? agent : "");
     struct totals_snapshot snapshot;
     struct buffer body = {0};
-    if (shared_totals_take(totals, reader, &snapshot))
+    if (shared_totals_take(metrics->totals, reader, &snapshot))
         prometheus_write(&snapshot, &body);
     else
         body.failed = true;
     totals_snapshot_free(&snapshot);
+    if (metrics->write_more)
+        metrics->write_more(metrics->more_context, &body);
     http_reply_buffer(request, 200, PROMETHEUS_TYPE, &body);
 }
 
-static bool add_route(struct http_server *http, struct feed *feed, bool is_public,
+static bool add_route(struct http_server *http, struct metrics *metrics, bool is_public,
                       struct error *error)
 {
-    const struct http_route route = {"GET", "/metrics", get_metrics, feed_totals(feed), is_public};
+    const struct http_route route = {"GET", "/metrics", get_metrics, metrics, is_public};
     return (http && http_add_routes(http, &route, 1)) || error_no_memory(error);
 }
 
 static bool open_listener(struct metrics *metrics, const struct metrics_options *options,
-                          struct feed *feed, struct error *error)
+                          struct error *error)
 {
     struct error cause;
     if (os_listener_open(options->host, options->port, &metrics->listener, &cause) != LISTEN_OK)
@@ -61,7 +67,7 @@ static bool open_listener(struct metrics *metrics, const struct metrics_options 
              strchr(address, ':') ? "http://[%s]:%d/metrics" : "http://%s:%d/metrics", address,
              metrics->listener.port);
     metrics->http = http_create(&metrics->guard);
-    return add_route(metrics->http, feed, true, error);
+    return add_route(metrics->http, metrics, true, error);
 }
 
 struct metrics *metrics_create(const struct metrics_options *options, struct server *server,
@@ -72,12 +78,20 @@ struct metrics *metrics_create(const struct metrics_options *options, struct ser
         error_no_memory(error);
         return NULL;
     }
+    metrics->totals = feed_totals(feed);
     if (options->is_off ||
-        (add_route(server_http(server), feed, server_is_loopback(server), error) &&
-         (!*options->host || open_listener(metrics, options, feed, error))))
+        (add_route(server_http(server), metrics, server_is_loopback(server), error) &&
+         (!*options->host || open_listener(metrics, options, error))))
         return metrics;
     metrics_destroy(metrics);
     return NULL;
+}
+
+void metrics_add_writer(struct metrics *metrics, void (*write)(void *context, struct buffer *out),
+                        void *context)
+{
+    metrics->write_more = write;
+    metrics->more_context = context;
 }
 
 bool metrics_start(struct metrics *metrics, struct error *error)
