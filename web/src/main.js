@@ -1,5 +1,6 @@
 import { connect } from "./data/index.js";
 import { mountPlayground } from "./playground/index.js";
+import { mountTrades } from "./trades/index.js";
 import { App } from "./ui/app.js";
 import { mountProfiling } from "./ui/profiling.js";
 import { mountShell } from "./ui/shell.js";
@@ -12,6 +13,12 @@ mountShell(document.body, new App(connect()), [
     key: "playground",
     title: "Playground",
     mount: mountPlayground,
+    isOffered: (app) => app.status?.mode === "serve",
+  },
+  {
+    key: "trades",
+    title: "Trades",
+    mount: mountTrades,
     isOffered: (app) => app.status?.mode === "serve",
   },
 ]);

@@ -219,13 +219,17 @@ static void note_bad_line(struct book *book, size_t number, const char *why)
     }
 }
 
+/* A torn one is written over by the next request. */
 static void load_tail(struct book *book, const char *text, size_t size, size_t number)
 {
     struct error cause;
-    book->lacks_break = number > 1 && load_line(book, text, size, &cause);
+    bool is_sound = load_line(book, text, size, &cause);
+    book->lacks_break = is_sound || (size > 2 && memcmp(text + size - 2, "]}", 2) == 0);
+    if (book->lacks_break && !is_sound)
+        note_bad_line(book, number, cause.text);
     if (book->lacks_break)
         book->end += (int64_t)size;
-    else if (number > 1)
+    else
         error_set(&book->notes[book->note_count++],
                   "Line %zu of %s was cut off before it was acknowledged, and is left out.", number,
                   book->path);
@@ -270,7 +274,7 @@ static bool load_through(struct book *book, struct buffer *rest, struct error *e
         int64_t size = os_journal_read(book->journal, room, READ_BYTES, error);
         if (size <= 0) {
             *room = '\0';
-            if (!size && rest->size)
+            if (!size && rest->size && number > 1)
                 load_tail(book, (const char *)rest->bytes, rest->size, number);
             return !size;
         }

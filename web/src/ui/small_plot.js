@@ -7,7 +7,7 @@ const HEIGHT = 100;
  * @param {string} tag
  * @param {Record<string, string | number>} attributes
  */
-function svg(tag, attributes) {
+export function svg(tag, attributes) {
   const element = document.createElementNS(NAMESPACE, tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   return /** @type {SVGElement} */ (element);
