@@ -269,7 +269,7 @@ static const struct key trade_keys[] = {
     {KEY(config_trades, file, KEY_PATH)},
     {KEY(config_trades, capital, KEY_NUMBER), .low = 1e-9, .high = 1e18},
     {KEY(config_trades, periods_per_year, KEY_NUMBER), .low = 0.001, .high = 1e9},
-    {KEY(config_trades, risk_free_percent, KEY_NUMBER), .low = -99, .high = 1000},
+    {KEY(config_trades, risk_free_percent, KEY_NUMBER), .low = -100, .high = 100},
     {KEY(config_trades, prometheus, KEY_SWITCH)},
     {0},
 };

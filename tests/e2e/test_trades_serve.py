@@ -6,7 +6,6 @@ import http.client
 import io
 import itertools
 import json
-import os
 import random
 import resource
 import signal
@@ -225,7 +224,7 @@ def test_a_write_that_fails_is_not_acknowledged_and_leaves_nothing(start, path):
 
 
 def test_the_default_file_comes_with_the_first_trade_and_has_one_writer(serve, tmp_path):
-    env = {**os.environ, "INFERSPY_STATE_DIR": str(tmp_path)}
+    env = {"INFERSPY_STATE_DIR": str(tmp_path)}
     first, path = serve("serve", env=env), tmp_path / "trades.jsonl"
     empty = first.get(TRADES).json
     assert (empty["overall"]["trades"], empty["strategies"], empty["latest"]) == (0, {}, [])

@@ -19,9 +19,8 @@ import { sentence } from "../ui/widgets.js";
  * @typedef {object} Score
  * @property {Metrics} overall
  * @property {Record<string, Metrics>} strategies
- * @property {number | null} [periods_per_year]
- * @property {number | null} [capital]
- * @property {string[]} [notes]
+ * @property {{periods_per_year: number | null, capital: number | null}} basis
+ * @property {string[]} notes
  * @property {Point[]} curve
  * @property {Trade[]} latest
  */

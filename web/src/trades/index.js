@@ -48,7 +48,7 @@ function curves(points) {
 }
 
 /** @param {Score} score */
-function basis({ periods_per_year: periods, capital }) {
+function basis({ basis: { periods_per_year: periods, capital } }) {
   const ratios = periods ? `annualised at ${formatCount(periods)} trades a year` : "per trade";
   const returns = capital ? `on a capital of ${formatAmount(capital)}` : "compounded";
   return `Ratios are ${ratios}. Returns are ${returns}. Point at a dash to see why it is undefined.`;
@@ -97,7 +97,7 @@ function mountScore(root, api) {
 
   /** @param {Score} score */
   function show(score) {
-    const notes = (score.notes ?? []).map((note) => notice("warning", note));
+    const notes = score.notes.map((note) => notice("warning", note));
     if (!score.overall.trades) return fill(content, ...notes, invitation());
     const metrics = chosen ? score.strategies[chosen] : score.overall;
     const download = { class: "button", href: api.url("trades.csv"), download: true };
