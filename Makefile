@@ -17,7 +17,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
-	test-windows test-packages lint bench clean
+	windows-test-builds test-windows test-packages lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -73,12 +73,14 @@ test:
 	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*' \
 		--ignore-glob '*/test_packages*'
 
-# Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
-test-windows: windows-arm64
+windows-test-builds: windows-arm64
 	@scripts/setup windows test-windows
+	@$(call build_windows,build-windows,mingw-x64,ON)
+
+# Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
+test-windows: windows-test-builds
 	@test -f build/build.ninja || { $(call build,OFF); }
 	@cmake --build build --target inferspy inferspy_hook made_up_runs
-	@$(call build_windows,build-windows,mingw-x64,ON)
 	scripts/wine --around \
 		ctest --test-dir build-windows --output-on-failure --no-tests=error --timeout 300 -j 2
 	.deps/tools/bin/python -m pytest -q tests/e2e/test_windows_*.py
