@@ -96,7 +96,7 @@ static bool open_service(struct service *service, struct error *error)
         !(service->metrics =
               metrics_create(&service->metrics_options, service->server, service->feed, error)) ||
         !(service->book = trade_desk_open(service->trades_file, service->config, service->server,
- service->metrics, error)) ||
+                                          service->metrics, error)) ||
         !otlp_exporter_start(service->otlp, feed_totals(service->feed), error) ||
         !(service->control = control_create(service->feed, &service->monitor_options, error)))
         return false;
@@ -189,7 +189,8 @@ static int serve_main(char **words)
         return cli_wrong_use(&serve_command, "%s", error.text);
 
     if (typed.check) {
-        printf("%s is valid.\n", service.config->path ? service.config->path : "The command line");
+        const char *path = typed.watch.config->path;
+        printf("%s is valid.\n", path ? path : "The command line");
     } else if (typed.standing.print_env) {
         status = standing_print_environment(&service.standing);
     } else if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&

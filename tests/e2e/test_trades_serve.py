@@ -87,7 +87,9 @@ def test_the_figures_are_those_of_the_command_and_outlast_a_restart(start, tmp_p
     scored = json.loads(inferspy("trades", tmp_path / "saved.csv", *flags, check=True).stdout)
     for key in ("trades", "total_pnl", "total_return_percent", "sharpe_ratio", "max_drawdown"):
         assert score["overall"][key] == pytest.approx(scored["overall"][key])
-        assert score["strategies"]["trend"][key] == pytest.approx(scored["strategies"]["trend"][key])
+        assert score["strategies"]["trend"][key] == pytest.approx(
+            scored["strategies"]["trend"][key]
+        )
 
     assert server.stop() == 0
     again = start("--config", config)

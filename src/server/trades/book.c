@@ -236,7 +236,7 @@ static void load_tail(struct book *book, const char *text, size_t size, size_t n
 }
 
 /* A power cut during the first write can leave a part of the heading, or zeros in its place. */
-static bool begins_as_ours(const uint8_t *bytes, size_t size)
+static bool begins_as_ours(const char *bytes, size_t size)
 {
     bool is_torn = size <= sizeof HEADING;
     for (size_t i = 0; i < size && i < sizeof HEADING; i++) {
@@ -279,7 +279,7 @@ static bool load_through(struct book *book, struct buffer *rest, struct error *e
             return !size;
         }
         rest->size += (size_t)size;
-        if (number == 1 && !begins_as_ours(rest->bytes, rest->size))
+        if (number == 1 && !begins_as_ours((const char *)rest->bytes, rest->size))
             return error_set(error, "%s was not written by `inferspy serve`, so it is left alone",
                              book->path);
         load_whole_lines(book, rest, rest->size - (size_t)size, &number);

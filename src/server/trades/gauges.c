@@ -7,7 +7,11 @@
 #include "server/trades/spelling.h"
 
 /* Figures that are not among the metrics. */
-enum { TRADES = TRADE_METRICS, WINS, LOSSES };
+enum {
+    TRADES = TRADE_METRICS,
+    WINS,
+    LOSSES
+};
 
 static const struct gauge {
     int figure;

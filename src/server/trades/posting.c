@@ -49,7 +49,16 @@ static bool read_time(const char *key, yajl_val value, int64_t *time_ms, struct 
                      key);
 }
 
-enum field { ID, STRATEGY, SYMBOL, PNL, PNL_PERCENT, ENTRY_TIME, EXIT_TIME, FIELDS };
+enum field {
+    ID,
+    STRATEGY,
+    SYMBOL,
+    PNL,
+    PNL_PERCENT,
+    ENTRY_TIME,
+    EXIT_TIME,
+    FIELDS
+};
 
 static const char *const keys[FIELDS] = {"id",          "strategy",   "symbol",   "pnl",
                                          "pnl_percent", "entry_time", "exit_time"};

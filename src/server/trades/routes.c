@@ -66,7 +66,8 @@ static struct posted_trade with_names(const struct tracker *tracker, size_t inde
     return (struct posted_trade){
         .strategy = intern_value(&tracker->strategies, trade->strategy),
         .id = "",
-        .symbol = trade->symbol == INTERN_NONE ? "" : intern_value(&tracker->symbols, trade->symbol),
+        .symbol =
+            trade->symbol == INTERN_NONE ? "" : intern_value(&tracker->symbols, trade->symbol),
         .trade = *trade,
         .has_exit = true,
     };
