@@ -74,6 +74,15 @@ static void settle(struct trade_metrics *metrics, enum trade_metric metric, cons
     metrics->reasons[metric] = reason;
 }
 
+struct trade_metrics trade_metrics_of_none(void)
+{
+    struct trade_metrics metrics = {.first_ms = TRADE_NO_TIME, .last_ms = TRADE_NO_TIME};
+    for (int metric = 0; metric < TRADE_METRICS; metric++)
+        settle(&metrics, (enum trade_metric)metric,
+               metric == TRADE_TOTAL_PNL ? NULL : "there are no trades", 0);
+    return metrics;
+}
+
 static void compound(struct account *account, double fraction)
 {
     account->is_ruined |= fraction < -1;
@@ -81,9 +90,8 @@ static void compound(struct account *account, double fraction)
     if (account->growth > ldexp(1, GROWTH_BITS) || account->growth < ldexp(1, -GROWTH_BITS)) {
         int exponent;
         account->growth = frexp(account->growth, &exponent);
-        account->growth_exponent =
-            (int)max_i64(min_i64((int64_t)account->growth_exponent + exponent, INT32_MAX / 2),
-                         INT32_MIN / 2);
+        account->growth_exponent = (int)max_i64(
+            min_i64((int64_t)account->growth_exponent + exponent, INT32_MAX / 2), INT32_MIN / 2);
     }
     account->of_peak *= 1 + fraction;
     if (account->of_peak > 1)
@@ -264,9 +272,7 @@ static bool score_trades(struct scoring *scoring, const uint32_t *places,
     double deepest = 0, deepest_pnl = 0;
     metrics->first_ms = metrics->last_ms = TRADE_NO_TIME;
     if (!metrics->trades) {
-        for (int metric = 0; metric < TRADE_METRICS; metric++)
-            settle(metrics, (enum trade_metric)metric,
-                   metric == TRADE_TOTAL_PNL ? NULL : "there are no trades", 0);
+        *metrics = trade_metrics_of_none();
         return true;
     }
     if (with_curve && !curve_begin(&thinner, metrics, &point))
@@ -318,9 +324,10 @@ static bool score_all(struct trade_score *score, struct scoring *scoring,
             .trades = order->starts[i + 1] - order->starts[i],
             .is_by_time = order->is_by_time,
         };
-        if (metrics.trades && (!ARRAY_PUSH(score->strategies, metrics) ||
-                               !score_trades(scoring, order->grouped + order->starts[i],
-                                             &score->strategies.items[score->strategies.count - 1])))
+        if (metrics.trades &&
+            (!ARRAY_PUSH(score->strategies, metrics) ||
+             !score_trades(scoring, order->grouped + order->starts[i],
+                           &score->strategies.items[score->strategies.count - 1])))
             return false;
     }
     if (score->strategies.count)

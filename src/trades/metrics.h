@@ -63,6 +63,8 @@ struct trade_score {
     ARRAY(struct trade_metrics) strategies; /* by name */
 };
 
+struct trade_metrics trade_metrics_of_none(void);
+
 bool trade_settings_check(const struct trade_settings *settings, struct error *error);
 /* False when out of memory. The score is to be freed either way. */
 bool trade_score_make(struct trade_score *score, const struct tracker *tracker,

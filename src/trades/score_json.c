@@ -10,8 +10,9 @@ static void write_time(struct json *json, const char *key, int64_t time_ms)
 
 static void write_curve(struct json *json, const struct trade_metrics *metrics)
 {
-    static const char *const keys[] = {"trades",         "time_ms",  "pnl", "drawdown_pnl",
-                                       "return_percent", "drawdown", "benchmark_percent"};
+    static const char *const keys[] = {"trades",           "time_ms",        "pnl",
+                                       "drawdown_pnl",     "return_percent", "drawdown",
+                                       "benchmark_percent"};
     json_begin_object(json, "curve");
     for (size_t column = 0; column < COUNT_OF(keys); column++) {
         json_begin_array(json, keys[column]);
@@ -19,8 +20,12 @@ static void write_curve(struct json *json, const struct trade_metrics *metrics)
             const struct trade_point *point = &metrics->curve.items[i];
             double time_ms = point->time_ms == TRADE_NO_TIME ? NAN : (double)point->time_ms;
             const double row[] = {
-                (double)point->trades, time_ms,         point->pnl,
-                point->drawdown_pnl,   point->return_percent, point->drawdown,
+                (double)point->trades,
+                time_ms,
+                point->pnl,
+                point->drawdown_pnl,
+                point->return_percent,
+                point->drawdown,
                 point->benchmark_percent,
             };
             json_number(json, NULL, row[column]);

@@ -73,8 +73,8 @@ static void write_columns(const struct table *table, int first, int end, const i
     for (size_t row = 0; row < table->rows; row++) {
         const struct trade_metrics *metrics = row_at(table, row);
         struct shown_name name = name_of(metrics);
-        fprintf(table->stream, "\n%s%*s", name.text,
-                table->name_columns - display_width(name.text), "");
+        fprintf(table->stream, "\n%s%*s", name.text, table->name_columns - display_width(name.text),
+                "");
         for (int column = first; column < end; column++)
             fprintf(table->stream, "%*s", widths[column - first], cell_of(metrics, column).text);
     }

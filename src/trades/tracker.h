@@ -24,7 +24,10 @@ struct trade {
     uint32_t symbol;   /* a number in tracker.symbols, or INTERN_NONE */
 };
 
-enum benchmark_kind { BENCHMARK_PRICES, BENCHMARK_RETURNS };
+enum benchmark_kind {
+    BENCHMARK_PRICES,
+    BENCHMARK_RETURNS
+};
 
 struct benchmark_point {
     int64_t time_ms;

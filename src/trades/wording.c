@@ -54,8 +54,9 @@ struct trade_basis trade_basis_of(const struct trade_score *score)
                      trade_format_amount(settings->capital).text,
                      score->strategies.count > 1 ? ", as if each strategy had all of it" : "");
     else if (overall->without_return)
-        add_sentence(&basis, "%zu of %zu trades ha%s no return: --capital gives returns from the "
-                             "profits.",
+        add_sentence(&basis,
+                     "%zu of %zu trades ha%s no return: --capital gives returns from the "
+                     "profits.",
                      overall->without_return, overall->trades,
                      overall->without_return == 1 ? "s" : "ve");
     else
@@ -71,12 +72,13 @@ struct trade_basis trade_basis_of(const struct trade_score *score)
     if (!overall->is_by_time)
         add_sentence(&basis, "Trades count in the order given, as not all have an exit time.");
     if (!overall->reasons[TRADE_BETA] && overall->paired < overall->trades)
-        add_sentence(&basis, "Alpha and beta are of the %zu of %zu trades that the benchmark covers.",
+        add_sentence(&basis,
+                     "Alpha and beta are of the %zu of %zu trades that the benchmark covers.",
                      overall->paired, overall->trades);
     return basis;
 }
 
-static struct trade_figure format_fixed(double number, int decimals, const char *unit)
+struct trade_figure trade_format_fixed(double number, int decimals, const char *unit)
 {
     struct trade_figure figure = {"-"};
     char digits[32], *out = figure.text;
@@ -103,7 +105,7 @@ struct trade_figure trade_format_amount(double amount)
 {
     /* A profit in bitcoin would otherwise read 0.00. */
     bool is_small = fabs(amount) >= 1e-8 && fabs(amount) < 0.1;
-    return format_fixed(amount, is_small ? 2 - (int)floor(log10(fabs(amount))) : 2, "");
+    return trade_format_fixed(amount, is_small ? 2 - (int)floor(log10(fabs(amount))) : 2, "");
 }
 
 struct trade_figure trade_format_metric(const struct trade_metrics *metrics, int metric)
@@ -113,17 +115,17 @@ struct trade_figure trade_format_metric(const struct trade_metrics *metrics, int
     case TRADE_TOTAL_RETURN_PERCENT:
     case TRADE_BENCHMARK_RETURN_PERCENT:
     case TRADE_EXCESS_RETURN_PERCENT:
-        return format_fixed(value, 2, "%");
+        return trade_format_fixed(value, 2, "%");
     case TRADE_MAX_DRAWDOWN:
     case TRADE_ALPHA:
-        return format_fixed(100 * value, 2, "%");
+        return trade_format_fixed(100 * value, 2, "%");
     case TRADE_WIN_RATE:
-        return format_fixed(100 * value, 1, "%");
+        return trade_format_fixed(100 * value, 1, "%");
     case TRADE_SHARPE_RATIO:
     case TRADE_SORTINO_RATIO:
     case TRADE_PROFIT_FACTOR:
     case TRADE_BETA:
-        return format_fixed(value, 2, "");
+        return trade_format_fixed(value, 2, "");
     default:
         return trade_format_amount(value);
     }
@@ -137,7 +139,9 @@ static int days_in_year(int year)
 /* gmtime() takes no time before 1970 on Windows. */
 struct trade_figure trade_format_time(int64_t time_ms)
 {
-    enum { DAYS_IN_400_YEARS = 146097 };
+    enum {
+        DAYS_IN_400_YEARS = 146097
+    };
     int64_t since_year_1 = time_ms - TRADE_EARLIEST_MS;
     int day = (int)(since_year_1 / MS_PER_DAY), second = (int)(since_year_1 % MS_PER_DAY / 1000);
     int year = 1 + day / DAYS_IN_400_YEARS * 400, month = 0;
@@ -147,8 +151,8 @@ struct trade_figure trade_format_time(int64_t time_ms)
     for (; month < 11 && day >= lengths[month]; month++)
         day -= lengths[month];
     struct trade_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", year,
-             month + 1, day + 1, second / 3600 % 24, second / 60 % 60, second % 60);
+    snprintf(figure.text, sizeof figure.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", year, month + 1,
+             day + 1, second / 3600 % 24, second / 60 % 60, second % 60);
     return figure;
 }
 
@@ -157,9 +161,9 @@ struct trade_figure trade_format_extent(const struct trade_metrics *metrics)
     struct trade_figure figure = {"no closed trades"};
     if (!metrics->trades)
         return figure;
-    int length = snprintf(figure.text, sizeof figure.text, "%s closed trade%s",
-                          format_count((double)metrics->trades).text,
-                          plural((double)metrics->trades));
+    int length =
+        snprintf(figure.text, sizeof figure.text, "%s closed trade%s",
+                 format_count((double)metrics->trades).text, plural((double)metrics->trades));
     if (metrics->first_ms != TRADE_NO_TIME)
         snprintf(figure.text + length, sizeof figure.text - (size_t)length, ", %.10s to %.10s",
                  trade_format_time(metrics->first_ms).text,

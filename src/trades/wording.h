@@ -19,7 +19,9 @@ int trade_metrics_shown(const struct trade_score *score);
 /* How the figures were worked out. */
 struct trade_basis trade_basis_of(const struct trade_score *score);
 
-/* With its thousands set apart, and more decimals if it is small. NAN gives "-". */
+/* With its thousands set apart. NAN gives "-". */
+struct trade_figure trade_format_fixed(double number, int decimals, const char *unit);
+/* With two decimals, or more if it is small. */
 struct trade_figure trade_format_amount(double amount);
 struct trade_figure trade_format_metric(const struct trade_metrics *metrics, int metric);
 /* As 2024-01-31T09:30:00Z, whose first ten characters are the date. */
