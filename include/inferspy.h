@@ -137,6 +137,68 @@ INFERSPY_API const inferspy_column *inferspy_table_column(const inferspy_table *
 /* Takes NULL. */
 INFERSPY_API void inferspy_table_destroy(inferspy_table *table);
 
+/* Scoring trading strategies. docs/trades.md has the formulas. */
+
+typedef struct inferspy_tracker inferspy_tracker;
+
+typedef struct inferspy_tracker_options {
+    size_t size;
+    double capital;           /* returns are profits on this; 0 for the trades' own returns */
+    double periods_per_year;  /* trades in a year, to annualise the ratios; 0 for per trade */
+    double risk_free_percent; /* for one trade, or for a year with periods_per_year */
+} inferspy_tracker_options;
+
+typedef struct inferspy_trade {
+    size_t size;
+    const char *strategy;         /* NULL for "default" */
+    const char *symbol;           /* or NULL */
+    double pnl;                   /* net of costs */
+    double pnl_percent;           /* 5 is 5%. Set it to NAN if there is none: 0 is a return. */
+    double entry_time, exit_time; /* seconds since 1970 in UTC; 0 or NAN for none */
+} inferspy_trade;
+
+typedef enum inferspy_benchmark_kind {
+    INFERSPY_BENCHMARK_PRICES = 0,
+    INFERSPY_BENCHMARK_PERCENT_RETURNS = 1
+} inferspy_benchmark_kind;
+
+typedef struct inferspy_figure {
+    double value;
+    const char *undefined; /* why the value is NAN, in text that lasts; else NULL */
+} inferspy_figure;
+
+/* max_drawdown, win_rate and alpha are fractions. Drawdowns and avg_loss are zero or negative. */
+typedef struct inferspy_trade_metrics {
+    size_t size;
+    uint64_t trades, wins, losses;
+    inferspy_figure total_pnl, total_return_percent, sharpe_ratio, sortino_ratio;
+    inferspy_figure max_drawdown, max_drawdown_pnl, win_rate, avg_win, avg_loss, profit_factor;
+    inferspy_figure benchmark_return_percent, excess_return_percent, alpha, beta;
+} inferspy_trade_metrics;
+
+/* `options` may be NULL, and is copied. */
+INFERSPY_API inferspy_result inferspy_tracker_create(const inferspy_tracker_options *options,
+                                                     inferspy_tracker **tracker);
+/* No other call on it may be in progress. Takes NULL. */
+INFERSPY_API void inferspy_tracker_destroy(inferspy_tracker *tracker);
+/* Trades count by exit time; if one has none, in the order of these calls. */
+INFERSPY_API inferspy_result inferspy_tracker_record_trade(inferspy_tracker *tracker,
+                                                           const inferspy_trade *trade);
+/* Copies the series, in place of any other; a `count` of 0 leaves none. `times` are seconds since
+ * 1970. If NULL, give one return for each trade, or one more price than trades. */
+INFERSPY_API inferspy_result inferspy_tracker_set_benchmark(inferspy_tracker *tracker,
+                                                            inferspy_benchmark_kind kind,
+                                                            const double *values,
+                                                            const double *times, size_t count);
+/* Of all trades if `strategy` is NULL. One with no trade yet has empty metrics. */
+INFERSPY_API inferspy_result inferspy_tracker_metrics(inferspy_tracker *tracker,
+                                                      const char *strategy,
+                                                      inferspy_trade_metrics *metrics);
+/* In the order of their first recorded trades; NULL past the last. It lasts as the tracker does. */
+INFERSPY_API const char *inferspy_tracker_strategy_at(inferspy_tracker *tracker, size_t index);
+/* The JSON of `inferspy trades --json`. Pass it to inferspy_free(). */
+INFERSPY_API inferspy_result inferspy_tracker_report(inferspy_tracker *tracker, char **json);
+
 #ifdef __cplusplus
 }
 #endif

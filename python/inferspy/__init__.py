@@ -10,6 +10,7 @@ from ._figures import Metrics, Statistics
 from ._library import Error, StateError, TargetError, version
 from ._monitor import Monitor
 from ._recording import Columns, Recording
+from ._tracker import Tracker, TradeMetrics
 
 __all__ = [
     "Columns",
@@ -20,5 +21,7 @@ __all__ = [
     "StateError",
     "Statistics",
     "TargetError",
+    "Tracker",
+    "TradeMetrics",
     "version",
 ]

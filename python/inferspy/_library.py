@@ -65,6 +65,13 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "recording_read": (c_int, c_char_p, c_char_p, c_double, c_double, c_void_p),
     "table_column_at": (POINTER(Column), c_void_p, c_size_t),
     "table_destroy": (None, c_void_p),
+    "tracker_create": (c_int, c_void_p, c_void_p),
+    "tracker_destroy": (None, c_void_p),
+    "tracker_record_trade": (c_int, c_void_p, c_void_p),
+    "tracker_set_benchmark": (c_int, c_void_p, c_int, c_void_p, c_void_p, c_size_t),
+    "tracker_metrics": (c_int, c_void_p, c_char_p, c_void_p),
+    "tracker_strategy_at": (c_char_p, c_void_p, c_size_t),
+    "tracker_report": (c_int, c_void_p, c_void_p),
 }
 
 
