@@ -45,6 +45,7 @@ struct channel_ring {
 struct channel {
     int64_t created_ns;
     int32_t pid;                      /* as the process itself sees it */
+    int32_t parent_pid;               /* likewise; or 0 */
     _Atomic uint32_t skip_thread_cpu; /* the collector has a better source of CPU time */
     _Atomic uint32_t rings_used;      /* those from here on were never written */
     _Atomic uint32_t filling;         /* a ring was full; the collector clears it */

@@ -11,6 +11,8 @@
 #include "os/thread.h"
 
 #define MOST_GENERATIONS 16
+/* By then the sources have found the children that a process had when it was taken. */
+#define SETTLING_NS (3 * NS_PER_S)
 #define SIGNAL_STATUS_BASE 128
 /* For a process that reported through the hook, and ended before it could be read. */
 #define UNKNOWN_LABEL "unknown"
@@ -27,6 +29,7 @@ struct enlisted {
     struct family *family;
     struct os_process *handle; /* a root's, if it may be read */
     bool is_root;
+    int32_t parent_pid; /* a root's */
     /* When it was taken, if it was running by then; 0 for one that was followed from its birth. */
     int64_t adopted_ns;
 };
@@ -200,16 +203,17 @@ static bool joins_a_root(const struct roster *roster, const struct family *famil
     return false;
 }
 
-static struct enlisted *enlist_root(struct roster *roster, int32_t pid, struct family *family,
-                                    struct os_process *handle)
+static struct enlisted *enlist_root(struct roster *roster, const struct suspect *suspect,
+                                    struct family *family, struct os_process *handle)
 {
     bool is_root = family && !joins_a_root(roster, family);
-    struct enlisted *member = enlist(roster, pid, family);
+    struct enlisted *member = enlist(roster, suspect->pid, family);
     if (!member) {
         os_process_close(handle);
         return NULL;
     }
     member->is_root = is_root;
+    member->parent_pid = suspect->parent_pid;
     member->handle = handle;
     return member;
 }
@@ -229,7 +233,7 @@ static bool enlist_find(struct roster *roster, const struct find *find, int64_t 
 
     struct enlisted *member = NULL;
     if (handle && !parent) {
-        member = enlist_root(roster, suspect->pid, find->family, handle);
+        member = enlist_root(roster, suspect, find->family, handle);
     } else {
         if (handle)
             member = enlist(roster, suspect->pid, family_of_child(parent->family, suspect->pid));
@@ -284,6 +288,20 @@ static const struct enlisted *find_ancestor(const struct roster *roster, struct 
     return NULL;
 }
 
+static struct enlisted *enlist_descendant(struct roster *roster, const struct activity *start,
+                                          const struct enlisted *elder)
+{
+    struct enlisted *member =
+        enlist(roster, start->pid, family_of_child(elder->family, start->pid));
+    int64_t now_ns = os_clock_ns();
+    /* With no news of its birth, it may be older than our hold on its parent. */
+    bool may_be_older =
+        !start->start.parent_pid && elder->adopted_ns && now_ns - elder->adopted_ns < SETTLING_NS;
+    if (member && (start->start.was_running || may_be_older))
+        member->adopted_ns = now_ns;
+    return member;
+}
+
 /* One that no rule has found yet: a member's descendant, or a caller on the hook's socket. */
 static struct enlisted *enlist_stranger(struct roster *roster, const struct activity *start)
 {
@@ -293,8 +311,10 @@ static struct enlisted *enlist_stranger(struct roster *roster, const struct acti
     bool is_alive = !elder && suspect_read(&suspect, pid);
     if (is_alive)
         elder = find_ancestor(roster, suspect);
+    else if (!elder)
+        elder = map_get(&roster->members, (uint64_t)start->start.claimed_parent_pid);
     if (elder)
-        return enlist(roster, pid, family_of_child(elder->family, pid));
+        return enlist_descendant(roster, start, elder);
     if (start->start.parent_pid)
         return NULL; /* the join meets its parent in time order, and takes the labels from that */
 
@@ -304,7 +324,7 @@ static struct enlisted *enlist_stranger(struct roster *roster, const struct acti
     if (family && !is_alive)
         text_copy(family->label, sizeof family->label, UNKNOWN_LABEL);
     struct enlisted *member =
-        is_alive ? enlist_root(roster, pid, family, os_process_open(pid, suspect.birth, NULL))
+        is_alive ? enlist_root(roster, &suspect, family, os_process_open(pid, suspect.birth, NULL))
                  : enlist(roster, pid, family);
     if (member)
         member->adopted_ns = os_clock_ns();
@@ -344,7 +364,8 @@ void roster_leave(struct roster *roster, const struct activity *end)
     struct enlisted *member = map_get(&roster->members, (uint64_t)end->pid);
     if (!member)
         return;
-    if (member->is_root)
+    /* A worker's hook may have reported before a rule found its parent. */
+    if (member->is_root && !map_get(&roster->members, (uint64_t)member->parent_pid))
         recorder_note(roster->context->recorder,
                       &(struct note){NOTE_ROOT_ENDED, end->time_ns, end->pid,
                                      status_of(member->handle), member->family->label});

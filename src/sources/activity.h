@@ -70,7 +70,8 @@ struct activity {
     union {
         struct {
             int32_t parent_pid, creator_tid; /* 0 if not known */
-            bool was_running; /* before the recording began, or before it was taken */
+            bool was_running;           /* before the recording began, or before it was taken */
+            int32_t claimed_parent_pid; /* by its hook, for one that ends before it is read */
             /* The monitor's own, in a lasting recording: its target and container, or NULL; and
              * since when its threads are followed. */
             const struct process_definition *labels;

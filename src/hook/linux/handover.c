@@ -140,6 +140,7 @@ static struct channel *make_channel(int *memory)
     madvise(channel, sizeof *channel, MADV_DONTDUMP);
     channel->created_ns = platform_clock_ns();
     channel->pid = getpid();
+    channel->parent_pid = getppid();
     return channel;
 }
 

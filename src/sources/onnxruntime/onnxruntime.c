@@ -49,6 +49,16 @@ static void emit(struct state *state, enum activity_kind kind, int32_t pid, int6
     sink->emit(sink->context, &(struct activity){.kind = kind, .pid = pid, .time_ns = time_ns});
 }
 
+static void emit_start(struct state *state, const struct arrival *arrival, int64_t time_ns)
+{
+    const struct activity_sink *sink = &state->context->activity;
+    struct activity start = {
+        .kind = ACTIVITY_PROCESS_START, .pid = arrival->pid, .time_ns = time_ns};
+    if (arrival->channel->pid == arrival->pid)
+        start.start.claimed_parent_pid = arrival->channel->parent_pid;
+    sink->emit(sink->context, &start);
+}
+
 static void note_problem(struct state *state, int32_t pid, const char *why, const char *fix)
 {
     if (state->problem.why.text[0])
@@ -137,7 +147,7 @@ static void take_arrival(void *context, const struct arrival *arrival)
     if (finish_channel(state, arrival->pid))
         emit(state, ACTIVITY_IMAGE_END, arrival->pid, created_ns);
     else if (arrival->pid != state->ended_pid || state->context->options.is_standing)
-        emit(state, ACTIVITY_PROCESS_START, arrival->pid, created_ns);
+        emit_start(state, arrival, created_ns);
 
     struct channel_reader reader = {
         .channel = channel,
