@@ -25,7 +25,7 @@ struct command {
 
 extern const struct command run_command, attach_command, next_command, serve_command,
     stacks_command, report_command, compare_command, view_command, export_command, import_command,
-    bench_command, doctor_command, snapshot_command, completion_command;
+    bench_command, doctor_command, snapshot_command, trades_command, completion_command;
 
 #define CLI_REPEATS_MAX 64
 

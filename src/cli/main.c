@@ -8,9 +8,10 @@
 #include "os/machine.h"
 
 const struct command *const cli_commands[] = {
-    &run_command,      &attach_command, &next_command,    &stacks_command,     &serve_command,
-    &snapshot_command, &report_command, &compare_command, &view_command,       &export_command,
-    &import_command,   &bench_command,  &doctor_command,  &completion_command, NULL,
+    &run_command,    &attach_command,   &next_command,       &stacks_command,
+    &serve_command,  &snapshot_command, &report_command,     &compare_command,
+    &view_command,   &export_command,   &import_command,     &bench_command,
+    &trades_command, &doctor_command,   &completion_command, NULL,
 };
 
 static void print_help(FILE *stream)
