@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-#define LARGEST 1e100 /* so that sums and squares stay finite */
+#define LARGEST 1e30 /* as much as a tracker takes */
 
 /* The last of each list are Windows-1252's. */
 static const char *const SPACES[] = {" ", "\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x89", "\xA0", NULL};
