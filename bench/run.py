@@ -22,6 +22,7 @@ import playground
 import sampling
 import serve
 import stacks
+import trades
 from common import Bench
 
 GROUPS = {
@@ -38,6 +39,7 @@ GROUPS = {
     "bench": model_bench.measure,
     "findings": findings.measure,
     "otlp": otlp.measure,
+    "trades": trades.measure,
     "serve": serve.measure,
 }
 
