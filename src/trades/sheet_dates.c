@@ -262,10 +262,36 @@ static bool parse_count(struct sheet_cell cell, struct sheet_date *date)
     return false;
 }
 
+/* Negative if they are no digits. */
+static int two_digits(const char *at)
+{
+    unsigned tens = (unsigned)(at[0] - '0'), ones = (unsigned)(at[1] - '0');
+    return tens < 10 && ones < 10 ? (int)(tens * 10 + ones) : -10000;
+}
+
+/* The quick way, for what large files have: 2024-01-31 09:30:00. */
+static bool parse_usual(struct sheet_cell cell, struct sheet_date *date)
+{
+    const char *at = cell.text;
+    if (cell.size != 19 || at[4] != '-' || at[7] != '-' || (at[10] != ' ' && at[10] != 'T') ||
+        at[13] != ':' || at[16] != ':')
+        return false;
+    int year = two_digits(at) * 100 + two_digits(at + 2);
+    int hour = two_digits(at + 11), minute = two_digits(at + 14), second = two_digits(at + 17);
+    int64_t days;
+    if ((hour | minute | second) < 0 || hour > 23 || minute > 59 || second > 59 ||
+        !days_since_1970(year, two_digits(at + 5), two_digits(at + 8), &days))
+        return false;
+    *date = (struct sheet_date){(days * DAY_S + (hour * 60 + minute) * 60 + second) * NS_PER_S,
+                                true, false};
+    return true;
+}
+
 bool sheet_parse_date(struct sheet_cell cell, enum date_order order, struct sheet_date *date)
 {
     struct parts parts;
-    return (split_date(cell, &parts) && assemble(&parts, order, date)) || parse_count(cell, date);
+    return parse_usual(cell, date) || (split_date(cell, &parts) && assemble(&parts, order, date)) ||
+           parse_count(cell, date);
 }
 
 bool sheet_parse_clock(struct sheet_cell cell, int64_t *ns)

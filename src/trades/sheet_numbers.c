@@ -121,18 +121,38 @@ static double value_of(struct digits digits)
     return (double)digits.value * pow(10, digits.exponent);
 }
 
-bool sheet_parse_number(struct sheet_cell cell, char decimal, struct sheet_number *number)
+/* The quick way, for what large files have: -123.45. */
+static bool parse_bare(struct sheet_cell cell, char decimal, double *value)
+{
+    static const double SIGNS[] = {1, -1};
+    if (cell.size == 0 || cell.size > 18)
+        return false;
+    const char *end = cell.text + cell.size, *mark = end - 1;
+    bool is_negative = *cell.text == '-', has_mark = false;
+    uint64_t sum = 0;
+    for (const char *at = cell.text + is_negative; at < end; at++) {
+        unsigned digit = (unsigned)(*at - '0');
+        if (digit < 10) {
+            sum = sum * 10 + digit;
+        } else if (*at == decimal && !has_mark) {
+            has_mark = true;
+            mark = at;
+        } else {
+            return false;
+        }
+    }
+    /* Adding zero turns -0 into 0. */
+    *value = SIGNS[is_negative] * value_of((struct digits){sum, (int)(mark + 1 - end)}) + 0.0;
+    return cell.size > (size_t)is_negative + has_mark;
+}
+
+static bool parse_dressed(struct sheet_cell cell, char decimal, struct sheet_number *number)
 {
     const char *at = cell.text, *end = at + cell.size;
     struct signs signs = {0};
     struct digits digits = {0};
-    *number = (struct sheet_number){0};
     if (cell.size == 0 || cell.size > 400)
         return false;
-    if (*at == '-') {
-        signs.minuses++;
-        at++;
-    }
     const char *from = take_signs(at, end, &signs, number);
     if (signs.closed || !(at = take_whole(from, end, decimal, &digits)))
         return false;
@@ -148,6 +168,12 @@ bool sheet_parse_number(struct sheet_cell cell, char decimal, struct sheet_numbe
     double value = value_of(digits);
     number->value = (signs.minuses || signs.opened) && value > 0 ? -value : value;
     return value <= LARGEST;
+}
+
+bool sheet_parse_number(struct sheet_cell cell, char decimal, struct sheet_number *number)
+{
+    *number = (struct sheet_number){0};
+    return parse_bare(cell, decimal, &number->value) || parse_dressed(cell, decimal, number);
 }
 
 char sheet_decimal_mark_of(struct sheet_cell cell)

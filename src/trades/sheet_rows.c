@@ -24,6 +24,20 @@ static struct sheet_cell trimmed(const char *from, const char *to)
 
 static const char *end_of_cell(const char *at, const char *end, char separator)
 {
+    /* Eight bytes at a step, lowest first. A byte below `n` borrows when `n` is taken from it. */
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    while (end - at >= 8) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t same = word ^ ones * (uint8_t)separator;
+        uint64_t found =
+            (((same - ones) & ~same) | ((word - ones * ('\r' + 1)) & ~word)) & ones << 7;
+        if (found) {
+            at += __builtin_ctzll(found) / 8;
+            break;
+        }
+        at += 8;
+    }
     while (at < end && *at != separator && *at != '\n' && *at != '\r')
         at++;
     return at;
@@ -79,7 +93,9 @@ static void split_row(struct sheet_rows *rows, struct sheet_row *row)
         } else {
             const char *from = at;
             at = end_of_cell(at, end, rows->separator);
-            cell = trimmed(from, at);
+            bool is_bare =
+                at > from && from[0] > ' ' && at[-1] > ' ' && (uint8_t)(from[0] | at[-1]) < 0x80;
+            cell = is_bare ? (struct sheet_cell){from, (size_t)(at - from)} : trimmed(from, at);
         }
         filled += cell.size > 0;
         if (count < SHEET_MAX_COLUMNS)

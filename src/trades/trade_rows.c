@@ -140,7 +140,8 @@ static bool has_identity(const struct walk *walk)
 static bool is_the_sum(const struct walk *walk, double pnl)
 {
     size_t count = walk->reading->out->trades.count;
-    return count && fabs(pnl - walk->sum) <= 0.0051 * sqrt((double)count) && fabs(pnl) > 0.1;
+    double off = (pnl - walk->sum) / 0.0051; /* each row may be rounded by half a cent */
+    return off * off <= (double)count && fabs(pnl) > 0.1;
 }
 
 /* A strategy may be called Total, so a row with a date of its own must also add up. */
@@ -282,7 +283,7 @@ static void add_trade(struct walk *walk, struct sheet_trade trade, struct trade_
     if (detail->leg != LEG_ENTRY && !detail->is_marked_open && !isnan(trade.pnl))
         walk->sum += trade.pnl;
     walk->with_exit_time += trade.exit_ns != SHEET_NO_TIME;
-    walk->with_identity += has_identity(walk);
+    walk->with_identity += trade.exit_ns != SHEET_NO_TIME || has_identity(walk);
     walk->failed |= !ARRAY_PUSH(reading->out->trades, trade) ||
                     (reading->has_details && !ARRAY_PUSH(reading->details, *detail));
 }
