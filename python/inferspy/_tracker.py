@@ -77,7 +77,7 @@ def _seconds(time: Time | None) -> float:
     if getattr(getattr(time, "dtype", None), "kind", None) == "M":
         # As a number, NumPy's datetime64 is in a unit of its own.
         time = time.astype("datetime64[us]").item()  # type: ignore[union-attr]
-    if time is None or time != time:  # noqa: PLR0124 - NaN and pandas' NaT
+    if time is None or time != time:  # NaN and pandas' NaT
         return math.nan
     if isinstance(time, str):
         time = datetime.datetime.fromisoformat(time.replace("Z", "+00:00"))
