@@ -129,7 +129,7 @@ class Tracker:
         )
         destroy = weakref.finalize(self, self._library.inferspy_tracker_destroy, self._handle)
         # At exit, a daemon thread may still be in a call.
-        destroy.atexit = False  # type: ignore[misc]
+        destroy.atexit = False
 
     def __reduce__(self) -> Any:
         raise TypeError("a Tracker cannot be copied or pickled")

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "os/file.h"
-#include "trades/outputs.h"
 #include "trades/from_files.h"
+#include "trades/outputs.h"
 
 #define LEAST_AMOUNT 1e-9
 

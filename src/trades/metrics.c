@@ -131,6 +131,7 @@ static void count_trade(struct trade_metrics *metrics, const struct trade *trade
     metrics->wins += trade->pnl > 0;
     metrics->losses += trade->pnl < 0;
     metrics->without_return += isnan(trade->return_percent) != 0;
+    metrics->without_entry += trade->entry_ms == TRADE_NO_TIME;
     int64_t first = trade->entry_ms == TRADE_NO_TIME ? trade->exit_ms : trade->entry_ms;
     if (first != TRADE_NO_TIME && (metrics->first_ms == TRADE_NO_TIME || first < metrics->first_ms))
         metrics->first_ms = first;
@@ -314,6 +315,7 @@ static int compare_names(const void *a, const void *b)
 static bool score_all(struct trade_score *score, struct scoring *scoring,
                       const struct tracker *tracker, const struct trade_order *order)
 {
+    score->is_matched_by_position = scoring->market.ranks != NULL;
     score->overall.trades = tracker->trades.count;
     score->overall.is_by_time = order->is_by_time;
     if (!score_trades(scoring, order->all, &score->overall))

@@ -47,7 +47,7 @@ struct trade_point {
 struct trade_metrics {
     const char *name; /* lasts as long as the tracker; NULL for the overall ones */
     size_t trades, wins, losses;
-    size_t without_return;
+    size_t without_return, without_entry;
     size_t paired;             /* with a return of the benchmark, for alpha and beta */
     int64_t first_ms, last_ms; /* the earliest and latest time given */
     bool is_by_time;           /* else in the order given */
@@ -59,6 +59,7 @@ struct trade_metrics {
 struct trade_score {
     struct trade_settings settings;
     bool has_benchmark;
+    bool is_matched_by_position; /* the benchmark is, for lack of times */
     struct trade_metrics overall;
     ARRAY(struct trade_metrics) strategies; /* by name */
 };

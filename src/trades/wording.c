@@ -71,6 +71,12 @@ struct trade_basis trade_basis_of(const struct trade_score *score)
                      settings->periods_per_year > 0 ? "year" : "trade");
     if (!overall->is_by_time)
         add_sentence(&basis, "Trades count in the order given, as not all have an exit time.");
+    if (score->is_matched_by_position)
+        add_sentence(&basis,
+                     "The benchmark is matched to the trades by position, for lack of times.");
+    else if (!overall->reasons[TRADE_BETA] && overall->without_entry)
+        add_sentence(
+            &basis, "For alpha and beta, a trade with no entry time starts at the exit before it.");
     if (!overall->reasons[TRADE_BETA] && overall->paired < overall->trades)
         add_sentence(&basis,
                      "Alpha and beta are of the %zu of %zu trades that the benchmark covers.",
@@ -90,7 +96,7 @@ struct trade_figure trade_format_fixed(double number, int decimals, const char *
     }
     snprintf(digits, sizeof digits, "%.*f", decimals, fabs(number));
     size_t whole = strspn(digits, "0123456789");
-    if (number < 0)
+    if (number < 0 && strpbrk(digits, "123456789"))
         *out++ = '-';
     for (size_t i = 0; digits[i]; i++) {
         if (i && i < whole && (whole - i) % 3 == 0)

@@ -8,7 +8,7 @@ struct trade_figure {
 };
 
 struct trade_basis {
-    char sentences[5][200];
+    char sentences[6][200];
     size_t count;
 };
 

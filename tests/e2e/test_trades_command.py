@@ -53,11 +53,12 @@ def test_options_change_the_basis(trades, benchmark):
     assert said["overall"]["excess_return_percent"] == approx(13.4 - 7.1125)
 
 
-def test_the_table_says_how_to_read_it(trades):
-    text = inferspy("trades", trades, check=True).stdout
+def test_the_table_says_how_to_read_it(trades, benchmark):
+    text = inferspy("trades", trades, "--benchmark", benchmark, check=True).stdout
     assert text.startswith("trades.csv: 3 closed trades, 2024-01-02 to 2024-01-04\n")
     assert re.search(r"^Overall +3 +1,300\.00 +13\.40% +0\.33 +0\.87 +-10\.00% ", text, re.M)
-    assert "are per trade" in text
+    assert re.search(r"^Overall +7\.11% +6\.29% +0\.00% +2\.00$", text, re.M)
+    assert "are per trade" in text and "starts at the exit before it" in text
     assert f"Avg loss, Profit factor: undefined for {HOSTILE}, as no trade lost." in text
     assert "annualised, at 12 " in inferspy("trades", trades, "--periods-per-year", "12").stdout
 
