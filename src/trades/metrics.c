@@ -10,6 +10,7 @@
 #define MOST_PERIODS_PER_YEAR 1e9
 /* Growth is kept between 2 to the plus and minus this, so that it can overflow and come back. */
 #define GROWTH_BITS 500
+#define TRADES_AHEAD 24
 
 const char *const trade_metric_keys[TRADE_METRICS] = {
     [TRADE_TOTAL_PNL] = "total_pnl",
@@ -262,6 +263,13 @@ static const char *lack_of_returns(const struct trade_metrics *metrics, double c
                : "some trades have no return, and no capital is given";
 }
 
+/* A set's trades lie apart in memory, and each may straddle two cache lines. */
+static void prefetch(const struct trade *trade)
+{
+    __builtin_prefetch(&trade->pnl);
+    __builtin_prefetch(&trade->exit_ms);
+}
+
 static bool score_trades(struct scoring *scoring, const uint32_t *places,
                          struct trade_metrics *metrics)
 {
@@ -280,6 +288,8 @@ static bool score_trades(struct scoring *scoring, const uint32_t *places,
         return false;
     for (size_t i = 0; i < metrics->trades; i++) {
         const struct trade *trade = &scoring->trades[places[i]];
+        if (i + TRADES_AHEAD < metrics->trades)
+            prefetch(&scoring->trades[places[i + TRADES_AHEAD]]);
         count_trade(metrics, trade);
         scoring->returns[i] = book(&account, &point, trade, capital);
         deepest = point.drawdown < deepest ? point.drawdown : deepest;
