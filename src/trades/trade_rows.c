@@ -298,6 +298,14 @@ static void take_trade(struct walk *walk, struct sheet_trade trade, struct trade
         sheet_bad_date(walk->sheet, layout->entry);
         return;
     }
+    if (!layout->times_unnamed && trade.exit_ns != SHEET_NO_TIME && entry.ns > trade.exit_ns) {
+        /* Less than a day comes of an exit with no time of day, or of clocks going back. */
+        if (entry.ns / NS_PER_S - trade.exit_ns / NS_PER_S >= 86400 && !detail->is_marked_open) {
+            sheet_bad_row(walk->sheet, walk->sheet->row.line, "the exit is before the entry");
+            return;
+        }
+        entry.ns = trade.exit_ns;
+    }
     if ((layout->returns >= 0 && !read_optional(walk, layout->returns, &returns)) ||
         (walk->reading->has_details && !read_detail(walk, detail)))
         return;

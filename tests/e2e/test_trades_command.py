@@ -68,6 +68,14 @@ def test_a_name_cannot_steer_the_terminal():
     assert "\x1b" not in text and "[2Jb" in text
 
 
+def test_an_exit_may_precede_its_entry_only_by_less_than_a_day():
+    rows = "pnl,entry_time,exit_time\n1,2024-01-05 10:00,2024-01-05\n"
+    assert score("-", input=rows)["overall"]["trades"] == 1
+    result = inferspy("trades", "-", input=rows + "2,2024-01-09 10:00,2024-01-06\n")
+    assert result.returncode == 1
+    assert "line 3" in result.stderr and "the exit is before the entry" in result.stderr
+
+
 def test_no_trades_are_an_empty_result():
     header = TRADES.splitlines()[0] + "\n"
     said = score("-", input=header)
