@@ -84,12 +84,24 @@ static void settle_returns(struct trade_reading *reading)
         reading->out->trades.items[row].return_percent *= factor;
 }
 
+/* Without case, width, spaces, Latin accents or a final point. It is valid UTF-8. */
 static struct sheet_text name_folded(const char *name)
 {
+    static const char UNACCENTED[] = "aaaaaaaceeeeiiiidnoooooxouuuuyps";
     struct sheet_text out = {{0}};
-    for (size_t size = 0; *name && size + 1 < sizeof out.text; name++)
-        if (*name != ' ' && (*name != '.' || name[1]))
-            out.text[size++] = sheet_lower(*name);
+    size_t size = 0;
+    for (const uint8_t *at = (const uint8_t *)name; *at && size + 1 < sizeof out.text; at++) {
+        if (*at == 0xC3) {
+            out.text[size++] = UNACCENTED[*++at & 0x1F];
+        } else if (*at == 0xCC) { /* an accent as a character of its own */
+            at++;
+        } else if (*at == 0xEF && (at[1] == 0xBC || at[1] == 0xBD)) { /* full width */
+            out.text[size++] = sheet_lower((char)(' ' + (at[1] & 1) * 64 + (at[2] & 0x3F)));
+            at += 2;
+        } else if (*at != ' ' && (*at != '.' || at[1])) {
+            out.text[size++] = sheet_lower((char)*at);
+        }
+    }
     return out;
 }
 

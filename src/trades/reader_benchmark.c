@@ -90,7 +90,8 @@ static bool read_points(struct series *series)
         } else {
             if (number.value <= 0 && !series->first_not_positive)
                 series->first_not_positive = sheet->row.line;
-            sheet_see_return(&series->signs, number);
+            number.value =
+                sheet_see_return(&series->signs, number, sheet->options->benchmark_returns);
             out->whole_days &= !date.has_clock;
             if (!ARRAY_PUSH(out->points, (struct sheet_point){date.ns, number.value}))
                 return error_no_memory(sheet->error);

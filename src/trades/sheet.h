@@ -78,7 +78,8 @@ struct return_signs {
     bool below_minus_one;
 };
 
-void sheet_see_return(struct return_signs *signs, struct sheet_number number);
+/* Returns its value, in the unit that the user has `given` if it has a percent sign. */
+double sheet_see_return(struct return_signs *signs, struct sheet_number number, const char *given);
 /* What its numbers must be multiplied by to be percent. `given` is the value of `flag`. */
 double sheet_settle_returns(struct sheet *sheet, int column, const struct return_signs *signs,
                             const char *flag, const char *given);

@@ -109,14 +109,14 @@ static int traits_of_run(const char *run, size_t size)
     return traits[size];
 }
 
-/* In lower case with signs spelled out, and with "P & L" or "P/L" made one word. */
+/* With signs spelled out, and with "P & L" or "P/L" made one word. */
 static void spell_out(const char *name, char *out)
 {
     static const char *const SIGNS[][2] = {
-        {"%", " pct "},      {"#", " no "},     {"$", " usd "},      {"€", " eur "},
-        {"£", " gbp "},      {" & ", ""},       {" / ", ""},         {"&", ""},
-        {"/", ""},           {"\xC2\xA0", " "}, {"run-up", "runup"}, {"Run-up", "runup"},
-        {"\xEF\xBB\xBF", ""}};
+        {"%", " pct "},  {"#", " no "},     {"$", " usd "},      {"€", " eur "},
+        {"£", " gbp "},  {" & ", ""},       {" / ", ""},         {"&", ""},
+        {"/", ""},       {"\xC2\xA0", " "}, {"run-up", "runup"}, {"pn l", "pnl"},
+        {"pn_l", "pnl"}, {"p n l", "pnl"},  {"\xEF\xBB\xBF", ""}};
     while (*name) {
         size_t i = 0;
         while (i < COUNT_OF(SIGNS) && strncmp(name, SIGNS[i][0], strlen(SIGNS[i][0])) != 0)
@@ -126,8 +126,7 @@ static void spell_out(const char *name, char *out)
             out += strlen(SIGNS[i][1]);
             name += strlen(SIGNS[i][0]);
         } else {
-            *out++ =
-                (char)(sheet_is_letter(*name) || (uint8_t)*name >= 0x80 ? sheet_lower(*name) : ' ');
+            *out++ = (char)(sheet_is_letter(*name) || (uint8_t)*name >= 0x80 ? *name : ' ');
             name++;
         }
     }
@@ -141,6 +140,8 @@ static int traits_of(struct sheet_cell name)
     if (name.size > 80)
         return STRANGE;
     struct sheet_text whole = sheet_cell_text(name);
+    for (char *at = whole.text; *at; at++)
+        *at = sheet_lower(*at);
     spell_out(whole.text, text);
     for (const char *at = text; *(at += strspn(at, " "));) {
         size_t size = strcspn(at, " ");

@@ -177,6 +177,9 @@ bool sheet_find_header(struct sheet *sheet, bool of_benchmark)
     if (sheet->row.fault)
         return error_set(sheet->error, "line %zu: %s", sheet->row.line, sheet->row.fault);
     read_header(sheet, of_benchmark);
+    if (before.line > 0)
+        sheet_note(sheet, "The %sheader is on line %zu; what is above it was left out.",
+                   of_benchmark ? "benchmark's " : "", sheet->header_line);
     if (of_benchmark && !best_score && has_values(&sheet->row)) /* it has no header */
         sheet->rows = before;
     return check_named(sheet, of_benchmark);

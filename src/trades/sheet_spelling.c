@@ -167,12 +167,14 @@ bool sheet_read_number(const struct sheet *sheet, int column, struct sheet_numbe
                                              sheet->columns[column].decimal, number);
 }
 
-void sheet_see_return(struct return_signs *signs, struct sheet_number number)
+double sheet_see_return(struct return_signs *signs, struct sheet_number number, const char *given)
 {
     signs->count++;
     signs->with_sign += number.is_percent;
     signs->above_one += fabs(number.value) >= 1;
     signs->below_minus_one |= number.value < -1;
+    return number.is_percent && given && flag_starts_with(given, 'f') ? number.value / 100
+                                                                      : number.value;
 }
 
 double sheet_settle_returns(struct sheet *sheet, int column, const struct return_signs *signs,
@@ -180,7 +182,7 @@ double sheet_settle_returns(struct sheet *sheet, int column, const struct return
 {
     const struct sheet_column *about = &sheet->columns[column];
     struct sheet_text name = sheet_column_name(sheet, column);
-    if (signs->with_sign == signs->count)
+    if (signs->with_sign == signs->count && !given)
         return 1;
     if (given)
         return flag_starts_with(given, 'f') ? 100 : 1;

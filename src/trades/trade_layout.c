@@ -1,4 +1,5 @@
 /* Which column holds what, where several could. */
+#include <math.h>
 #include <stdio.h>
 
 #include "trades/trade_reading.h"
@@ -25,6 +26,12 @@ static bool is_money(struct sheet_cell cell)
     struct sheet_number number;
     return (sheet_parse_number(cell, '.', &number) || sheet_parse_number(cell, ',', &number)) &&
            number.currency && !number.is_percent;
+}
+
+static bool is_a_cent_or_more(struct sheet_cell cell)
+{
+    struct sheet_number number;
+    return sheet_parse_number(cell, '.', &number) ? fabs(number.value) >= 0.01 : is_filled(cell);
 }
 
 static bool is_outcome_word(struct sheet_cell cell)
@@ -54,7 +61,14 @@ static void check_against_cells(struct sheet *sheet, int i)
         break;
     case COLUMN_FEE:
     case COLUMN_SWAP: /* such as the coin that a fee was paid in */
-        if (!sheet_column_has(sheet, i, is_amount) && sheet_column_has(sheet, i, is_filled))
+        if (!sheet_column_has(sheet, i, is_amount) && sheet_column_has(sheet, i, is_filled)) {
+            column->meaning = COLUMN_OTHER;
+            sheet_note(sheet, "\"%s\" holds no amounts, and was not taken for a cost.",
+                       sheet_column_name(sheet, i).text);
+        }
+        /* Freqtrade's are rates. */
+        if (sheet_cell_is(column->name, "fee_open|fee_close") &&
+            !sheet_column_has(sheet, i, is_a_cent_or_more))
             column->meaning = COLUMN_OTHER;
         break;
     case COLUMN_ENTRY_TIME:

@@ -138,6 +138,30 @@ static size_t settle_fills(struct trade_reading *reading)
     return counts[LEG_ENTRY] + (are_entries ? counts[LEG_FILL] : 0);
 }
 
+/* Where no word that is known tells entries from exits, all rows still come in twos, with the same
+ * number and profit. The earlier of each is the entry. */
+static void find_twins(struct trade_reading *reading)
+{
+    const struct sheet_trade *trades = reading->out->trades.items;
+    struct trade_detail *details = reading->details.items;
+    size_t count = reading->details.count;
+    if (count % 2 || reading->layout.entry.date >= 0)
+        return;
+    for (size_t row = 0; row < count; row += 2) {
+        struct sheet_cell id = details[row].id, other = details[row + 1].id;
+        if (details[row].leg != LEG_WHOLE || !id.size || id.size != other.size ||
+            memcmp(id.text, other.text, id.size) != 0 || trades[row].pnl != trades[row + 1].pnl ||
+            trades[row].strategy != trades[row + 1].strategy)
+            return;
+    }
+    for (size_t row = 0; row < count; row += 2) {
+        size_t exit = row + (trades[row].exit_ns <= trades[row + 1].exit_ns);
+        details[exit].leg = LEG_EXIT;
+        details[exit].is_marked_open |= details[exit].signal_is_open;
+        details[exit ^ 1].leg = LEG_ENTRY;
+    }
+}
+
 static void keep_closed(struct trade_reading *reading)
 {
     size_t kept = 0;
@@ -186,6 +210,7 @@ bool trade_legs_join(struct trade_reading *reading)
 {
     if (!reading->has_details)
         return true;
+    find_twins(reading);
     if (settle_fills(reading) && !pair_up(reading))
         return false;
     keep_closed(reading);

@@ -30,7 +30,7 @@ struct trade_detail {
     struct sheet_cell id;
     size_t line;
     enum trade_leg leg;
-    bool is_marked_open;
+    bool is_marked_open, signal_is_open;
 };
 
 struct trade_reading {

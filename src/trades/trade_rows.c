@@ -56,6 +56,16 @@ static bool any_cell_is(const struct sheet_row *row, const char *list)
     return false;
 }
 
+static bool is_title(const struct sheet_row *row, const char *list)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        struct sheet_cell cell = row->cells[i];
+        if (sheet_cell_is(cell, list) && (row->filled == 1 || cell.text[cell.size - 1] == ':'))
+            return true;
+    }
+    return false;
+}
+
 static bool kind_is(const struct walk *walk, const char *list)
 {
     for (int i = 0; i < walk->layout->kind_count; i++)
@@ -92,11 +102,11 @@ static bool take_text_row(struct walk *walk)
     struct sheet_cell first = row->cells[0], profit = cell_in(walk, walk->layout->pnl);
     bool is_remark = first.size && (first.text[0] == '#' || first.text[0] == '`') &&
                      !sheet_cell_is(first, "#value*|#ref*|#div*|#n/a|#name*|#num*|##*");
-    if (row->filled == 1 && any_cell_is(row, OPEN_SECTIONS))
+    if (is_title(row, OPEN_SECTIONS))
         walk->section = SECTION_OPEN;
-    else if (row->filled == 1 && any_cell_is(row, CLOSED_SECTIONS))
+    else if (is_title(row, CLOSED_SECTIONS))
         walk->section = SECTION_CLOSED;
-    else if (row->filled == 1 && any_cell_is(row, OTHER_SECTIONS))
+    else if (is_title(row, OTHER_SECTIONS))
         walk->section = SECTION_OTHER;
     else if (walk->section != SECTION_CLOSED)
         return false;
@@ -163,7 +173,7 @@ static bool is_totals(struct walk *walk, double pnl, bool has_time)
             (!has_time && cell.size && cell.text[cell.size - 1] == ':'))
             return true;
     }
-    if (count && walk->with_identity == count && !has_identity(walk) &&
+    if (count + walk->reading->open.count && walk->with_identity == count && !has_identity(walk) &&
         (adds_up || walk->layout->entry.date >= 0 || walk->layout->id >= 0))
         return true;
     if (adds_up && count > 1 && !has_time)
@@ -310,7 +320,8 @@ static void take_trade(struct walk *walk, struct sheet_trade trade, struct trade
         (walk->reading->has_details && !read_detail(walk, detail)))
         return;
     if (!isnan(returns.value))
-        sheet_see_return(&walk->reading->returns, returns);
+        returns.value =
+            sheet_see_return(&walk->reading->returns, returns, walk->sheet->options->returns);
     trade.entry_ns = entry.ns;
     trade.return_percent = returns.value;
     add_trade(walk, trade, detail);
@@ -347,9 +358,10 @@ static void take_row(struct walk *walk)
     }
     struct trade_detail detail;
     detail.leg = leg_of(walk, pnl);
-    detail.is_marked_open =
-        is_marked_open(walk) || (!has_time && lacks_exit(walk, pnl)) ||
-        (detail.leg == LEG_EXIT && sheet_cell_is(cell_in(walk, layout->signal), "open"));
+    detail.signal_is_open =
+        layout->signal >= 0 && sheet_cell_is(cell_in(walk, layout->signal), "open");
+    detail.is_marked_open = is_marked_open(walk) || (!has_time && lacks_exit(walk, pnl)) ||
+                            (detail.leg == LEG_EXIT && detail.signal_is_open);
     bool is_blank = !has_profit && sheet_cell_is_blank(cell_in(walk, layout->pnl));
     bool may_be_blank = detail.leg != LEG_WHOLE;
     if (detail.is_marked_open && (detail.leg == LEG_WHOLE || detail.leg == LEG_FILL)) {
@@ -369,8 +381,8 @@ bool trade_rows_read(struct trade_reading *reading)
     struct sheet *sheet = reading->sheet;
     const struct trade_layout *layout = &reading->layout;
     struct walk walk = {.reading = reading, .sheet = sheet, .layout = layout};
-    reading->has_details = layout->cost_count || layout->kind_count || layout->exit_price >= 0 ||
-                           (layout->id >= 0 && layout->exit.date < 0);
+    reading->has_details =
+        layout->cost_count || layout->kind_count || layout->exit_price >= 0 || layout->id >= 0;
     size_t last_line = 0;
     while (!walk.failed && sheet_next_row(&sheet->rows, &sheet->row)) {
         take_row(&walk);

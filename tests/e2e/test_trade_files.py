@@ -286,6 +286,22 @@ def test_only_closed_trades_count_and_each_once(read, content, total, open_line)
     assert f"Open trades, left out: 1 (line {open_line})" in found["said"]
 
 
+def test_rows_in_twos_are_one_trade_in_any_language(read):
+    content = PAIRED.replace("Exit ", "Salida ").replace("Entry ", "Entrada ").splitlines()
+    found = read("\n".join([content[0], *content[3:]]))
+    assert (found["trades"], found["total_pnl"]) == (2, 6)
+
+
+@pytest.mark.parametrize("twin", ["BÖE", "Bo\u0308e", "Böe.", "\uff22öe"])
+def test_names_that_look_alike_are_pointed_out(read, twin):
+    assert "two strategies" in read(CLEAN + f"{twin},12,1,2024-04-01\n")["said"]
+
+
+def test_a_percent_sign_holds_among_fractions(read):
+    found = read("pnl,return\n1,10%\n2,0.1\n", "--returns", "fraction")
+    assert found["total_return_percent"] == pytest.approx(21)
+
+
 def test_a_strategy_may_be_called_total(read):
     assert read(CLEAN + "Total,12,1,2024-04-01\n")["strategies"]["Total"]["total_pnl"] == 12
 
