@@ -18,15 +18,18 @@ static const char ENTRIES[] =
     "entry*|enter*|in|o|open|opening|open *|buy to open|sell to open|bto|sto";
 static const char EXITS[] = "exit*|out|out by|in/out|c|c;*|close|closing|close *|buy to close|"
                             "sell to close|btc|stc|t/p|s/l";
-static const char OPEN_SECTIONS[] = "open trades|open positions";
-static const char CLOSED_SECTIONS[] = "closed trades|closed positions|closed transactions";
-static const char OTHER_SECTIONS[] =
-    "working orders|pending orders|orders|deals|summary|details|results|statistics";
 
 enum section {
     SECTION_CLOSED,
     SECTION_OPEN,
     SECTION_OTHER
+};
+
+static const char *const SECTION_TITLES[] = {
+    [SECTION_CLOSED] = "closed trades|closed positions|closed transactions",
+    [SECTION_OPEN] = "open trades|open positions",
+    [SECTION_OTHER] =
+        "working orders|pending orders|orders|deals|summary|details|results|statistics",
 };
 
 struct walk {
@@ -102,25 +105,23 @@ static bool take_text_row(struct walk *walk)
     struct sheet_cell first = row->cells[0], profit = cell_in(walk, walk->layout->pnl);
     bool is_remark = first.size && (first.text[0] == '#' || first.text[0] == '`') &&
                      !sheet_cell_is(first, "#value*|#ref*|#div*|#n/a|#name*|#num*|##*");
-    if (is_title(row, OPEN_SECTIONS))
-        walk->section = SECTION_OPEN;
-    else if (is_title(row, CLOSED_SECTIONS))
-        walk->section = SECTION_CLOSED;
-    else if (is_title(row, OTHER_SECTIONS))
-        walk->section = SECTION_OTHER;
-    else if (walk->section != SECTION_CLOSED)
+    for (size_t i = 0; i < COUNT_OF(SECTION_TITLES); i++)
+        if (is_title(row, SECTION_TITLES[i])) {
+            walk->section = (enum section)i;
+            return true;
+        }
+    if (walk->section != SECTION_CLOSED)
         return false;
-    else if (is_header_again(walk))
+    if (is_header_again(walk))
         return true;
-    else if ((row->filled == 1 &&
-              (is_remark || (walk->sheet->width > 1 && !profit.size) ||
-               (walk->sheet->width > 1 && first.size && !sheet_cell_has_digit(first)))) ||
-             (row->line == walk->sheet->header_line + 1 && walk->sheet->width > 1 &&
-              !has_digits(row)))
+    /* In a table of one column, any word is a bad profit. */
+    bool is_wide = walk->sheet->width > 1;
+    bool is_word = !profit.size || (first.size && !sheet_cell_has_digit(first));
+    bool is_units = is_wide && row->line == walk->sheet->header_line + 1 && !has_digits(row);
+    bool is_text = is_units || (row->filled == 1 && (is_remark || (is_wide && is_word)));
+    if (is_text)
         sheet_lines_add(&walk->text, row->line);
-    else
-        return false;
-    return true;
+    return is_text;
 }
 
 static void take_other_section(struct walk *walk)

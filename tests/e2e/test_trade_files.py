@@ -213,7 +213,9 @@ def test_without_returns_the_other_metrics_are_given(read):
     assert (found["total_pnl"], found["profit_factor"], found["sharpe_ratio"]) == (20, 3, None)
 
 
-PRICED = "Qty,Entry price,Exit price,Profit,Commission,Swap\n2,100,110,{},{},-1\n1,50,47,{},{},0.5\n"
+PRICED = (
+    "Qty,Entry price,Exit price,Profit,Commission,Swap\n2,100,110,{},{},-1\n1,50,47,{},{},0.5\n"
+)
 
 
 @pytest.mark.parametrize(
