@@ -48,7 +48,7 @@ elseif(INFERSPY_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT WIN32)
 endif()
 
 # Data flows one way: a layer sees the headers of the layers that it names, and no others.
-add_layer(base LIBRARIES ${MATH_LIBRARY})
+add_layer(base LIBRARIES deps::yajl ${MATH_LIBRARY})
 add_layer(formats USES base LIBRARIES deps::yajl ${DECODER_LIBRARIES})
 add_layer(os USES base formats LIBRARIES ${OS_LIBRARIES} ${CURL_HEADERS})
 add_layer(timeline USES base os LIBRARIES deps::lz4 deps::xxhash)
@@ -56,14 +56,13 @@ add_layer(sources USES base os formats timeline hook LIBRARIES ${CMAKE_DL_LIBS} 
   ${LIBDW_HEADERS})
 add_layer(monitor USES base os formats timeline sources LIBRARIES deps::yaml)
 add_layer(analysis USES base timeline)
-add_layer(export USES base os timeline analysis LIBRARIES deps::yajl)
+add_layer(export USES base os timeline analysis)
 include(cmake/dashboard.cmake)
 include(cmake/flamegraph.cmake)
-# Of export it can include only what knows no profiler: JSON, and text made harmless.
-add_layer(trades USES base os export LIBRARIES ${MATH_LIBRARY})
+add_layer(trades USES base os LIBRARIES ${MATH_LIBRARY})
 add_layer(server USES base os formats timeline sources monitor analysis export trades
   LIBRARIES deps::microhttpd deps::yajl)
-add_layer(driver USES base os formats export)
+add_layer(driver USES base os formats)
 add_layer(api USES base os timeline sources monitor analysis export trades server)
 include(cmake/library.cmake)
 

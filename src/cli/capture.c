@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analysis/summary.h"
+#include "base/display.h"
 #include "cli/cli.h"
-#include "export/display.h"
 #include "export/report_text.h"
 #include "os/file.h"
 #include "os/thread.h"

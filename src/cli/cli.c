@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/display.h"
+#include "base/display.h"
 
 const struct cli_option cli_help_option = {"--help", "-h", NULL, "show this help", NULL};
 

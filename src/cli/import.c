@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "base/display.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "export/display.h"
 #include "os/file.h"
 #include "timeline/file.h"
 

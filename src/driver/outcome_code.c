@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "base/display.h"
 #include "driver/outcome.h"
 #include "driver/providers.h"
-#include "export/display.h"
 
 /* A string literal that means the same in Python and in C++. */
 static void put_literal(FILE *stream, const char *text)

@@ -1,5 +1,5 @@
+#include "base/json.h"
 #include "driver/outcome.h"
-#include "export/json.h"
 
 static void add_settings(struct json *json, const struct job_settings *settings,
                          const struct job_providers *placed)

@@ -2,10 +2,10 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/display.h"
 #include "base/units.h"
 #include "driver/outcome.h"
 #include "driver/providers.h"
-#include "export/display.h"
 
 PRINTF_LIKE(3, 4) static void put_field(FILE *stream, const char *name, const char *format, ...)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "export/page.h"
 #include "os/machine.h"
 

@@ -1,8 +1,8 @@
 #include <math.h>
 
+#include "base/json.h"
 #include "export/comparison_outputs.h"
 #include "export/comparison_words.h"
-#include "export/json.h"
 
 static const char *const side_keys[SIDES] = {"a", "b"};
 

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/display.h"
 #include "export/comparison_outputs.h"
 #include "export/comparison_words.h"
-#include "export/display.h"
 
 /* Text from outside goes in a code span, where it makes no markup, link or mention. */
 static void write_code(FILE *stream, const char *text)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/summary.h"
-#include "export/json.h"
+#include "base/json.h"
 
 /* Writes `devices` and `energy`. */
 void devices_json_write(struct json *json, const struct summary *summary);

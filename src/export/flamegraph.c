@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/display.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "export/stack_outputs.h"
 
 #define ROW_PIXELS 18

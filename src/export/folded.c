@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each stack, as flamegraph.pl and inferno read them. */
 #include <math.h>
 
-#include "export/display.h"
+#include "base/display.h"
 #include "export/stack_outputs.h"
 
 /* The format has no escapes, and a semicolon ends a frame. */

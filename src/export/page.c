@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "export/display.h"
+#include "base/display.h"
 
 #define SHOWN_BYTES 2048
 #define LONGEST_SPARKLINE 100

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/explanation.h"
-#include "export/json.h"
+#include "base/json.h"
 #include "export/page.h"
 
 /* How many of each model's slowest runs a saved page explains, and how many in all. */

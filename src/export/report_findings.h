@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings.h"
-#include "export/json.h"
+#include "base/json.h"
 #include "export/page.h"
 
 /* Nothing where there is none. */

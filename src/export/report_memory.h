@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/models.h"
-#include "export/json.h"
+#include "base/json.h"
 #include "export/page.h"
 
 /* A model's line. Nothing if the memory of none of its sessions was read. */

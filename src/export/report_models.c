@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/display.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "export/report_causes.h"
 #include "export/report_memory.h"
 #include "export/report_sections.h"

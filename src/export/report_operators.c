@@ -1,8 +1,8 @@
 /* A model's lines on where its inferences' time went, by provider, operator type and node. */
 #include <string.h>
 
+#include "base/display.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "export/report_sections.h"
 
 #define GROUPS_SHOWN 8

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/display.h"
-#include "export/json.h"
+#include "base/display.h"
+#include "base/json.h"
 #include "os/clock.h"
 #include "timeline/schema.h"
 

@@ -1,7 +1,7 @@
 /* speedscope's own format: a sampled profile for each thread, in time order. */
 #include <stdlib.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "export/stack_outputs.h"
 
 /* speedscope lists every frame that it is given, so only those in use are numbered. */

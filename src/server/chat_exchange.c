@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "server/chat_process.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <yajl/yajl_tree.h>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "export/json.h"
 
 #define MOST_TOKENS 1000000
 #define MOST_TEMPERATURE 2

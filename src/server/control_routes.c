@@ -4,7 +4,7 @@
 #include <string.h>
 #include <yajl/yajl_tree.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "server/feed_routes.h"
 #include "server/stack_switch.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/base64.h"
-#include "export/json.h"
+#include "base/json.h"
 #include "export/records.h"
 #include "os/clock.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "server/http_request.h"
 
 #define BLOCK_BYTES ((size_t)32 << 10)

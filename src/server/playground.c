@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "server/chat_exchange.h"
 #include "server/chat_process.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <yajl/yajl_tree.h>
 
-#include "export/json.h"
+#include "base/json.h"
 #include "os/clock.h"
 
 /* Each keeps the ring's past in memory until it has been sent. */

@@ -1,7 +1,7 @@
 /* A score as JSON, as a table and as a page. */
 #pragma once
 
-#include "export/json.h"
+#include "base/json.h"
 #include "trades/metrics.h"
 
 /* Where the trades came from, and what the reader wants said about them. It may be all zeros. */

@@ -1,5 +1,5 @@
+#include "base/display.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "trades/chart.h"
 #include "trades/outputs.h"
 #include "trades/wording.h"

@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "base/display.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "os/file.h"
 #include "trades/outputs.h"
 #include "trades/wording.h"

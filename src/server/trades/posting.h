@@ -1,7 +1,7 @@
 /* The trades of one request, which is also one line of the file. */
 #pragma once
 
-#include "export/json.h"
+#include "base/json.h"
 #include "trades/tracker.h"
 
 #define POSTING_MAX_TRADES 10000

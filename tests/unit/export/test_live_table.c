@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/scene.h"
-#include "export/display.h"
+#include "base/display.h"
 #include "export/live_table.h"
 #include "support/unit.h"
 

@@ -6,8 +6,8 @@
 #include <yajl/yajl_tree.h>
 
 #include "analysis/scene.h"
+#include "base/display.h"
 #include "base/units.h"
-#include "export/display.h"
 #include "export/report_json.h"
 #include "export/report_text.h"
 #include "export/rows.h"

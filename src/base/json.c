@@ -1,4 +1,4 @@
-#include "export/json.h"
+#include "base/json.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include <yajl/yajl_gen.h>
 
-#include "export/display.h"
+#include "base/display.h"
 
 /* yajl prints a few bytes at a time, which would be slow through stdio. */
 #define BUFFER_BYTES 8192

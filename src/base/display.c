@@ -1,4 +1,4 @@
-#include "export/display.h"
+#include "base/display.h"
 
 #include <stdio.h>
 #include <string.h>
