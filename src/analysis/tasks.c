@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/task_names.h"
 #include "base/text.h"
 #include "timeline/schema.h"
 
@@ -17,11 +18,6 @@
 #define NAMELESS_HELD 16384
 
 _Static_assert(METRIC_COUNT <= 64, "tracked_metrics has a bit for each metric");
-
-static uint64_t key_of(int64_t pid, int64_t tid)
-{
-    return (uint64_t)pid << 32 | (uint32_t)tid;
-}
 
 static size_t measure_count(int64_t tid)
 {
@@ -83,8 +79,8 @@ static struct task *add_task(struct tasks *tasks, int64_t pid, int64_t tid)
     task->pid = pid;
     task->tid = tid;
     task->parent_pid = UNKNOWN;
-    task->older = map_get(&tasks->newest, key_of(pid, tid));
-    if (!map_put(&tasks->newest, key_of(pid, tid), task)) {
+    task->older = map_get(&tasks->newest, task_names_key(pid, tid));
+    if (!map_put(&tasks->newest, task_names_key(pid, tid), task)) {
         free(task);
         return NULL;
     }
@@ -111,7 +107,7 @@ static struct task *add_nameless(struct tasks *tasks, int64_t pid, int64_t tid)
 static struct task *find_owner(struct tasks *tasks, int64_t pid, int64_t tid, uint32_t id,
                                uint64_t metric_bit)
 {
-    struct task *later = NULL, *task = map_get(&tasks->newest, key_of(pid, tid));
+    struct task *later = NULL, *task = map_get(&tasks->newest, task_names_key(pid, tid));
     for (int searched = 0; task && searched < GENERATIONS_SEARCHED; searched++) {
         if (task->retired)
             break;
@@ -144,7 +140,7 @@ bool tasks_define(struct tasks *tasks, const struct range *range, struct entry *
 
     struct task *task = entry->user;
     if (!task) {
-        task = map_get(&tasks->newest, key_of(pid, tid));
+        task = map_get(&tasks->newest, task_names_key(pid, tid));
         if (!task || task->name)
             task = add_task(tasks, pid, tid);
         if (!task || !join_process(tasks, task, definition->id))
@@ -186,9 +182,9 @@ static void unlink_task(struct tasks *tasks, struct task *task)
         return;
     }
     /* With the old entry gone first, the map has room and cannot fail. */
-    map_remove(&tasks->newest, key_of(task->pid, task->tid));
+    map_remove(&tasks->newest, task_names_key(task->pid, task->tid));
     if (task->older)
-        map_put(&tasks->newest, key_of(task->pid, task->tid), task->older);
+        map_put(&tasks->newest, task_names_key(task->pid, task->tid), task->older);
 }
 
 static bool is_in_range(const struct task *task)

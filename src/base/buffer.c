@@ -26,6 +26,11 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
     buffer->size += size;
 }
 
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
+
 void buffer_add_varint(struct buffer *buffer, uint64_t value)
 {
     uint8_t *out = buffer_reserve(buffer, VARINT_MAX_SIZE);

@@ -15,6 +15,8 @@ struct buffer {
 /* Room for `size` more bytes, at the end. The caller adds what it used to `size`. Or NULL. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+/* Without its NUL. */
+void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_varint(struct buffer *buffer, uint64_t value);
 void buffer_add_signed(struct buffer *buffer, int64_t value);
 /* Adds a size as a varint, then that many bytes. */

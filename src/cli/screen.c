@@ -11,11 +11,6 @@
 #define ERASE_REST_OF_ROW "\033[K"
 #define ERASE_BELOW "\033[J"
 
-static void add(struct buffer *drawing, const char *text)
-{
-    buffer_add(drawing, text, strlen(text));
-}
-
 int screen_rows(void)
 {
     /* The cursor rests on the last row, so that nothing scrolls. */
@@ -29,15 +24,15 @@ void screen_show(struct screen *screen, const struct buffer *lines)
         return;
     /* One write that goes over the old text, with no clearing first, does not flicker. */
     struct buffer drawing = {0};
-    add(&drawing, screen->is_shown ? HOME : BORROW HOME);
+    buffer_add_text(&drawing, screen->is_shown ? HOME : BORROW HOME);
     for (size_t i = 0; i < lines->size && rows; i++) {
         if (lines->bytes[i] == '\n') {
-            add(&drawing, ERASE_REST_OF_ROW "\r");
+            buffer_add_text(&drawing, ERASE_REST_OF_ROW "\r");
             rows--;
         }
         buffer_add(&drawing, &lines->bytes[i], 1);
     }
-    add(&drawing, ERASE_BELOW);
+    buffer_add_text(&drawing, ERASE_BELOW);
     if (!drawing.failed && !lines->failed) {
         fwrite(drawing.bytes, 1, drawing.size, stderr);
         screen->is_shown = true;

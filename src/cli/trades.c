@@ -101,7 +101,7 @@ static int carry_out(const struct request *request)
                                                          &request->reading, &notes, &error)) &&
         (trade_score_make(&score, &tracker, &request->settings) || error_no_memory(&error)) &&
         show(request, &score, &notes, &error);
-    tracker_import_free_notes(&notes);
+    sheet_notes_free(&notes);
     trade_score_free(&score);
     tracker_free(&tracker);
     return is_done ? EXIT_FINE : cli_fail("%s", error.text);

@@ -1,8 +1,8 @@
 #include "driver/providers.h"
 
-#include <ctype.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "os/file.h"
@@ -67,13 +67,6 @@ bool providers_list(const struct ort *ort, struct job_providers *available, stru
     return ort_check(ort, ort->ReleaseAvailableProviders(names, count), what, error);
 }
 
-static bool is_same_but_for_case(const char *a, const char *b)
-{
-    for (; *a && tolower((unsigned char)*a) == tolower((unsigned char)*b); a++)
-        b++;
-    return !*a && !*b;
-}
-
 const char *providers_resolve(const struct job_providers *available, const char *name,
                               struct error *error)
 {
@@ -81,7 +74,7 @@ const char *providers_resolve(const struct job_providers *available, const char 
     for (size_t i = 0; i < available->count; i++) {
         const char *full = available->items[i].name;
         struct provider_name brief = providers_short_name(full);
-        if (is_same_but_for_case(name, full) || is_same_but_for_case(name, brief.text))
+        if (ascii_same_but_for_case(name, full) || ascii_same_but_for_case(name, brief.text))
             return full;
         size_t used = strlen(choices);
         snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", brief.text);

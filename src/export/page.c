@@ -30,7 +30,7 @@ void phrase_add(struct phrase *phrase, const char *separator, const char *format
 static void emit(struct page *page, const char *text)
 {
     if (page->buffer)
-        buffer_add(page->buffer, text, strlen(text));
+        buffer_add_text(page->buffer, text);
     else
         fputs(text, page->stream);
 }

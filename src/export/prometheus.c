@@ -7,11 +7,6 @@
 #define NUMBER_BYTES 32
 #define LARGEST_EXACT_WHOLE 9007199254740992.0
 
-static void add_text(struct buffer *out, const char *text)
-{
-    buffer_add(out, text, strlen(text));
-}
-
 static void format_number(char text[NUMBER_BYTES], double value)
 {
     bool is_whole = value == floor(value) && fabs(value) <= LARGEST_EXACT_WHOLE;
@@ -20,38 +15,38 @@ static void format_number(char text[NUMBER_BYTES], double value)
 
 static void add_label(struct buffer *out, const char *name, const char *value)
 {
-    add_text(out, out->size && out->bytes[out->size - 1] == '"' ? "," : "{");
-    add_text(out, name);
-    add_text(out, "=\"");
+    buffer_add_text(out, out->size && out->bytes[out->size - 1] == '"' ? "," : "{");
+    buffer_add_text(out, name);
+    buffer_add_text(out, "=\"");
     while (*value) {
         size_t plain = strcspn(value, "\\\"\n");
         buffer_add(out, value, plain);
         value += plain;
         if (*value) {
-            add_text(out, *value == '\n' ? "\\n" : *value == '"' ? "\\\"" : "\\\\");
+            buffer_add_text(out, *value == '\n' ? "\\n" : *value == '"' ? "\\\"" : "\\\\");
             value++;
         }
     }
-    add_text(out, "\"");
+    buffer_add_text(out, "\"");
 }
 
 /* `bound` is a bucket's, or NULL. */
 static void add_line(struct buffer *out, const struct total *total, const char *suffix,
                      const char *bound, double value)
 {
-    add_text(out, total_describe(total->kind)->name);
-    add_text(out, suffix);
+    buffer_add_text(out, total_describe(total->kind)->name);
+    buffer_add_text(out, suffix);
     size_t name_end = out->size;
     for (enum total_label label = 0; label < TOTAL_LABELS; label++)
         if (total->labels[label])
             add_label(out, total_label_name(label), total->labels[label]);
     if (bound)
         add_label(out, "le", bound);
-    add_text(out, out->size > name_end ? "} " : " ");
+    buffer_add_text(out, out->size > name_end ? "} " : " ");
     char number[NUMBER_BYTES];
     format_number(number, value);
-    add_text(out, number);
-    add_text(out, "\n");
+    buffer_add_text(out, number);
+    buffer_add_text(out, "\n");
 }
 
 static void add_histogram(struct buffer *out, const struct total *total)
@@ -76,7 +71,7 @@ static void add_heading(struct buffer *out, const struct total_description *abou
     char heading[512];
     snprintf(heading, sizeof heading, "# HELP %s %s\n# TYPE %s %s\n", about->name, about->help,
              about->name, types[about->type]);
-    add_text(out, heading);
+    buffer_add_text(out, heading);
 }
 
 void prometheus_write(const struct totals_snapshot *snapshot, struct buffer *out)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/range.h"
+#include "analysis/task_names.h"
 #include "base/array.h"
 #include "base/map.h"
 #include "os/file.h"
@@ -23,18 +24,13 @@ struct exporter {
     struct error error;
 };
 
-static uint64_t task_key(int64_t pid, int64_t tid)
-{
-    return (uint64_t)pid << 32 | (uint32_t)tid;
-}
-
 /* False for a definition that is neither a process nor a thread. */
 static bool key_of_task(const struct definition *definition, uint64_t *key)
 {
     if (definition->kind == DEFINITION_PROCESS)
-        *key = task_key(definition->process.pid, 0);
+        *key = task_names_key(definition->process.pid, 0);
     else if (definition->kind == DEFINITION_THREAD)
-        *key = task_key(definition->thread.pid, definition->thread.tid);
+        *key = task_names_key(definition->thread.pid, definition->thread.tid);
     else
         return false;
     return true;
@@ -176,7 +172,7 @@ static const char *subject_of(const struct exporter *exporter, const struct trac
     if (*track->instance)
         return track->instance;
     if (track->scope == SCOPE_PROCESS || track->scope == SCOPE_THREAD)
-        id = (uintptr_t)map_get(&exporter->tasks, task_key(track->pid, track->tid));
+        id = (uintptr_t)map_get(&exporter->tasks, task_names_key(track->pid, track->tid));
     const struct entry *owner = map_get(&exporter->entries, id);
     switch (owner ? owner->definition->kind : DEFINITION_KINDS) {
     case DEFINITION_PROCESS:

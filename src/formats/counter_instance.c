@@ -2,23 +2,19 @@
 
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/text.h"
 #include "formats/scan.h"
 
 #define ENGINES_PER_LINK 1000
 #define LINKS_MAX 1000
 
-static int lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 /* The case of a name depends on who hands it out. `word` is in lower case. */
 static bool take(const char **text, const char *word)
 {
     size_t length = 0;
     for (; word[length]; length++)
-        if (lower((*text)[length]) != word[length])
+        if (ascii_lower((*text)[length]) != word[length])
             return false;
     *text += length;
     return true;
@@ -35,7 +31,7 @@ static bool take_half(const char **text, uint64_t *value)
 {
     static const char digits[] = "0123456789abcdef";
     for (int i = 0; i < 8; i++, (*text)++) {
-        const char *digit = **text ? strchr(digits, lower(**text)) : NULL;
+        const char *digit = **text ? strchr(digits, ascii_lower(**text)) : NULL;
         if (!digit)
             return false;
         *value = *value << 4 | (uint64_t)(digit - digits);

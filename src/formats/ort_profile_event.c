@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/ascii.h"
+
 #define MAX_DIGITS 15
 #define REPLACEMENT_CHARACTER 0xFFFD
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
@@ -9,11 +11,6 @@
     ((text).size == sizeof(word) - 1 && !memcmp((text).at, word, sizeof(word) - 1))
 
 /* Each function below takes a position and returns the next, or NULL if the text is malformed. */
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 const char *ort_event_skip_space(const char *at)
 {
@@ -42,9 +39,9 @@ static int32_t read_hex(const char *at)
     int32_t value = 0;
     for (int i = 0; i < 4; i++) {
         int letter = at[i] | 0x20;
-        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f'))
+        if (!ascii_is_digit(at[i]) && (letter < 'a' || letter > 'f'))
             return -1;
-        value = value * 16 + (is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
+        value = value * 16 + (ascii_is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
     }
     return value;
 }
@@ -98,13 +95,13 @@ static const char *read_name(const char *at, const char *limit, struct ort_event
 static const char *read_number(const char *at, int64_t scale, int64_t *value)
 {
     const char *start = at;
-    for (*value = 0; is_digit(*at) && at - start < MAX_DIGITS; at++)
+    for (*value = 0; ascii_is_digit(*at) && at - start < MAX_DIGITS; at++)
         *value = *value * 10 + (*at - '0');
-    if (at == start || is_digit(*at))
+    if (at == start || ascii_is_digit(*at))
         return NULL;
     *value *= scale;
     if (*at == '.')
-        for (at++; is_digit(*at); at++)
+        for (at++; ascii_is_digit(*at); at++)
             *value += (*at - '0') * (scale /= 10);
     return at;
 }
@@ -184,7 +181,7 @@ static const char *read_member(const char *at, const char *limit, struct ort_eve
     if (IS(key, "args") && *at == '{')
         return read_arguments(at + 1, limit, event);
     /* A device's events have -1 for their process and thread. */
-    if (!is_digit(*at))
+    if (!ascii_is_digit(*at))
         return skip_value(at, limit, event);
     if (IS(key, "pid"))
         return read_number(at, 1, &event->pid);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/text.h"
 
 #define CUT_NAME_LENGTH 15
@@ -30,18 +31,13 @@ static const struct interpreter {
     {" sh bash dash zsh ksh ash ", " -o -O --rcfile --init-file ", " -c -lc -ic -ec -xc -s ", ""},
 };
 
-static char lower(char letter)
-{
-    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}
-
 static size_t length_without(const char *name, const char *suffix)
 {
     size_t length = strlen(name), size = strlen(suffix);
     if (length <= size)
         return length;
     for (size_t i = 0; i < size; i++)
-        if (lower(name[length - size + i]) != suffix[i])
+        if (ascii_lower(name[length - size + i]) != suffix[i])
             return length;
     return length - size;
 }
@@ -51,7 +47,7 @@ static void fold(char out[FOLDED_BYTES], const char *name)
 {
     size_t length = (size_t)min_i64((int64_t)length_without(name, ".exe"), FOLDED_BYTES - 1);
     for (size_t i = 0; i < length; i++)
-        out[i] = lower(name[i]);
+        out[i] = ascii_lower(name[i]);
     out[length] = '\0';
 }
 
@@ -192,7 +188,7 @@ static const char *without_prefix(const char *path)
 
 static bool is_same_on_windows(char a, char b)
 {
-    return lower(a) == lower(b) || (is_slash(a) && is_slash(b));
+    return ascii_lower(a) == ascii_lower(b) || (is_slash(a) && is_slash(b));
 }
 
 static bool is_spelled_as(const char *path, const char *text)

@@ -30,17 +30,12 @@ struct exchange {
     bool is_over;
 };
 
-static void add_text(struct buffer *out, const char *text)
-{
-    buffer_add(out, text, strlen(text));
-}
-
 static struct json *begin_event(struct exchange *exchange, const char *name)
 {
     buffer_clear(&exchange->event);
-    add_text(&exchange->event, "event: ");
-    add_text(&exchange->event, name);
-    add_text(&exchange->event, "\ndata: ");
+    buffer_add_text(&exchange->event, "event: ");
+    buffer_add_text(&exchange->event, name);
+    buffer_add_text(&exchange->event, "\ndata: ");
     json_begin_object(exchange->json, NULL);
     return exchange->json;
 }
@@ -49,7 +44,7 @@ static void send_event(struct exchange *exchange)
 {
     json_end_object(exchange->json);
     json_end_line(exchange->json);
-    add_text(&exchange->event, "\n");
+    buffer_add_text(&exchange->event, "\n");
     os_mutex_lock(exchange->lock);
     buffer_add(&exchange->queue, exchange->event.bytes, exchange->event.size);
     exchange->queue.failed |= exchange->event.failed;

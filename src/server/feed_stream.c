@@ -64,16 +64,11 @@ void feed_status_write(struct json *json, const struct feed_status *status)
     json_end_object(json);
 }
 
-static void add_text(struct buffer *out, const char *text)
-{
-    buffer_add(out, text, strlen(text));
-}
-
 static void tell_status(struct feed_stream *stream, const struct feed_status *status,
                         struct buffer *out)
 {
     stream->told_revision = status->revision;
-    add_text(out, "event: status\ndata: ");
+    buffer_add_text(out, "event: status\ndata: ");
     struct json *json = json_create_in(out, false);
     out->failed |= !json;
     if (json) {
@@ -81,19 +76,19 @@ static void tell_status(struct feed_stream *stream, const struct feed_status *st
         json_end_line(json);
     }
     json_destroy(json);
-    add_text(out, "\n");
+    buffer_add_text(out, "\n");
 }
 
 static void tell_reset(struct buffer *out)
 {
-    add_text(out, "event: reset\ndata: {}\n\n");
+    buffer_add_text(out, "event: reset\ndata: {}\n\n");
 }
 
 static void tell_chunk(const struct ring_chunk *chunk, struct buffer *out)
 {
-    add_text(out, "event: chunk\ndata: ");
+    buffer_add_text(out, "event: chunk\ndata: ");
     base64_add(out, chunk->bytes, chunk->size);
-    add_text(out, "\n\n");
+    buffer_add_text(out, "\n\n");
 }
 
 static void tell_records(struct feed_stream *stream, const struct ring_chunk *chunk,
@@ -106,9 +101,9 @@ static void tell_records(struct feed_stream *stream, const struct ring_chunk *ch
     for (size_t at = 0; at < lines->size && !out->failed;) {
         const uint8_t *line = lines->bytes + at, *end = memchr(line, '\n', lines->size - at);
         size_t size = (size_t)(end - line) + 1;
-        add_text(out, "event: record\ndata: ");
+        buffer_add_text(out, "event: record\ndata: ");
         buffer_add(out, line, size);
-        add_text(out, "\n");
+        buffer_add_text(out, "\n");
         at += size;
     }
 }
@@ -199,7 +194,7 @@ static enum http_flow next_events(void *context, struct buffer *out)
             return HTTP_DONE;
         if (!out->size &&
             (os_clock_ns() >= deadline_ns || !os_event_wait(stream->wake, deadline_ns)))
-            add_text(out, ":\n\n");
+            buffer_add_text(out, ":\n\n");
         if (out->size)
             return HTTP_MORE;
     }

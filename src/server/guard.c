@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "os/random.h"
 
 #define DIGITS "0123456789"
@@ -24,24 +25,13 @@ static bool is_made_of(const char *text, const char *characters)
     return text[0] && !text[strspn(text, characters)];
 }
 
-static int lower(char character)
-{
-    return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
-}
-
 /* What follows `prefix`, in any case; or NULL. */
 static const char *after(const char *text, const char *prefix)
 {
     for (; *prefix; text++, prefix++)
-        if (lower(*text) != lower(*prefix))
+        if (ascii_lower(*text) != ascii_lower(*prefix))
             return NULL;
     return text;
-}
-
-static bool is_same_name(const char *name, const char *other)
-{
-    const char *rest = after(name, other);
-    return rest && !*rest;
 }
 
 bool guard_is_loopback(const char *address)
@@ -76,7 +66,7 @@ static bool is_own_host(const struct guard *guard, const char *header)
     if (!header || !guard_split_address(header, host, &port) || !host[0])
         return false;
     return !guard->is_loopback || header[0] == '[' || is_made_of(host, DIGITS ".") ||
-           is_same_name(host, "localhost") || is_same_name(host, guard->host);
+           ascii_same_but_for_case(host, "localhost") || ascii_same_but_for_case(host, guard->host);
 }
 
 static bool is_own_page(const struct guard_claims *claims, bool is_public)
@@ -85,12 +75,13 @@ static bool is_own_page(const struct guard_claims *claims, bool is_public)
         const char *host = after(claims->origin, "http://");
         if (!host)
             host = after(claims->origin, "https://");
-        if (!host || !is_same_name(host, claims->host))
+        if (!host || !ascii_same_but_for_case(host, claims->host))
             return false;
     }
     /* A browser sends no Origin for a script or an image. Any page may link to a public route. */
-    return is_public || !claims->fetch_site || is_same_name(claims->fetch_site, "same-origin") ||
-           is_same_name(claims->fetch_site, "none");
+    return is_public || !claims->fetch_site ||
+           ascii_same_but_for_case(claims->fetch_site, "same-origin") ||
+           ascii_same_but_for_case(claims->fetch_site, "none");
 }
 
 /* Takes as long wherever the first difference is. */

@@ -102,11 +102,3 @@ bool tracker_import_benchmark(struct tracker *tracker, const char *path,
     benchmark_sheet_free(&sheet);
     return is_done;
 }
-
-void tracker_import_free_notes(struct sheet_notes *notes)
-{
-    for (size_t i = 0; i < notes->lines.count; i++)
-        free(notes->lines.items[i]);
-    free(notes->lines.items);
-    *notes = (struct sheet_notes){0};
-}

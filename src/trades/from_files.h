@@ -10,4 +10,3 @@ bool tracker_import_trades(struct tracker *tracker, const char *path,
 bool tracker_import_benchmark(struct tracker *tracker, const char *path,
                               const struct sheet_options *options, struct sheet_notes *notes,
                               struct error *error);
-void tracker_import_free_notes(struct sheet_notes *notes);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "trades/trade_reading.h"
 
 #define NAMES_COMPARED 200
@@ -96,10 +97,10 @@ static struct sheet_text name_folded(const char *name)
         } else if (*at == 0xCC) { /* an accent as a character of its own */
             at++;
         } else if (*at == 0xEF && (at[1] == 0xBC || at[1] == 0xBD)) { /* full width */
-            out.text[size++] = sheet_lower((char)(' ' + (at[1] & 1) * 64 + (at[2] & 0x3F)));
+            out.text[size++] = ascii_lower((char)(' ' + (at[1] & 1) * 64 + (at[2] & 0x3F)));
             at += 2;
         } else if (*at != ' ' && (*at != '.' || at[1])) {
-            out.text[size++] = sheet_lower((char)*at);
+            out.text[size++] = ascii_lower((char)*at);
         }
     }
     return out;

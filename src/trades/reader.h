@@ -42,6 +42,8 @@ struct sheet_notes {
     bool failed; /* memory ran out */
 };
 
+void sheet_notes_free(struct sheet_notes *notes);
+
 struct sheet_trade {
     double pnl;                /* net of costs */
     double return_percent;     /* or NAN */

@@ -61,7 +61,6 @@ void sheet_note(struct sheet *sheet, const char *format, ...) PRINTF_LIKE(2, 3);
 void sheet_lines_add(struct sheet_lines *lines, size_t line);
 /* "WHAT: 2 (lines 3, 4).", if there are any. */
 void sheet_note_lines(struct sheet *sheet, const struct sheet_lines *lines, const char *what);
-void sheet_notes_free(struct sheet_notes *notes);
 
 void sheet_bad_row(struct sheet *sheet, size_t line, const char *format, ...) PRINTF_LIKE(3, 4);
 /* For a cell of the current row that is no number, or no date. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/ascii.h"
+
 enum {
     PROFIT = 1 << 0,
     GAIN = 1 << 1, /* a vaguer word for it */
@@ -126,7 +128,7 @@ static void spell_out(const char *name, char *out)
             out += strlen(SIGNS[i][1]);
             name += strlen(SIGNS[i][0]);
         } else {
-            *out++ = (char)(sheet_is_letter(*name) || (uint8_t)*name >= 0x80 ? *name : ' ');
+            *out++ = (char)(ascii_is_letter(*name) || (uint8_t)*name >= 0x80 ? *name : ' ');
             name++;
         }
     }
@@ -141,7 +143,7 @@ static int traits_of(struct sheet_cell name)
         return STRANGE;
     struct sheet_text whole = sheet_cell_text(name);
     for (char *at = whole.text; *at; at++)
-        *at = sheet_lower(*at);
+        *at = ascii_lower(*at);
     spell_out(whole.text, text);
     for (const char *at = text; *(at += strspn(at, " "));) {
         size_t size = strcspn(at, " ");

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/ascii.h"
 #include "trades/sheet_numbers.h"
 
 #define DAY_S 86400
@@ -42,7 +43,7 @@ static int take_number(const char **at, const char *end, int64_t *value)
 {
     const char *from = *at, *next = from;
     int64_t sum = 0;
-    for (; next < end && sheet_is_digit(*next) && next - from < 18; next++)
+    for (; next < end && ascii_is_digit(*next) && next - from < 18; next++)
         sum = sum * 10 + (*next - '0');
     *at = next;
     *value = sum;
@@ -51,7 +52,7 @@ static int take_number(const char **at, const char *end, int64_t *value)
 
 static bool digit_follows(const char *at, const char *end, char mark)
 {
-    return end - at > 1 && *at == mark && sheet_is_digit(at[1]);
+    return end - at > 1 && *at == mark && ascii_is_digit(at[1]);
 }
 
 /* From the mark after the hour. */
@@ -67,7 +68,7 @@ static bool take_clock(const char **at, const char *end, int64_t hour, struct pa
             return false;
         if (digit_follows(*at, end, '.') || digit_follows(*at, end, ',') ||
             digit_follows(*at, end, ':'))
-            for (int64_t unit = NS_PER_S / 10; ++*at < end && sheet_is_digit(**at); unit /= 10)
+            for (int64_t unit = NS_PER_S / 10; ++*at < end && ascii_is_digit(**at); unit /= 10)
                 parts->fraction_ns += (**at - '0') * unit;
     }
     parts->hour = (int)hour;
@@ -140,10 +141,10 @@ static bool take_digits_part(const char **at, const char *end, struct parts *par
 static bool take_word(const char **at, const char *end, struct parts *parts)
 {
     struct sheet_cell word = {*at, 0};
-    for (; *at < end && (sheet_is_letter(**at) || ((uint8_t) * *at >= 0x80 && **at != '\xE2'));
+    for (; *at < end && (ascii_is_letter(**at) || ((uint8_t) * *at >= 0x80 && **at != '\xE2'));
          ++*at)
         word.size++;
-    if (word.size == 1 && end - *at > 1 && **at == '.' && sheet_lower((*at)[1]) == 'm') {
+    if (word.size == 1 && end - *at > 1 && **at == '.' && ascii_lower((*at)[1]) == 'm') {
         word.size += 2;
         *at += 2;
     }
@@ -151,7 +152,7 @@ static bool take_word(const char **at, const char *end, struct parts *parts)
         return true;
     if (sheet_cell_is(word, "am|pm|a.m|p.m")) {
         bool fits = parts->has_clock && parts->hour <= 12;
-        parts->hour = parts->hour % 12 + (sheet_lower(*word.text) == 'p' ? 12 : 0);
+        parts->hour = parts->hour % 12 + (ascii_lower(*word.text) == 'p' ? 12 : 0);
         return fits;
     }
     for (size_t i = 0; i < COUNT_OF(MONTHS) && !parts->month; i++)
@@ -173,7 +174,7 @@ static bool split_date(struct sheet_cell cell, struct parts *parts)
     bool fine = cell.size <= 80;
     for (const char *at = cell.text, *end = at + cell.size; fine && at < end;) {
         char c = *at;
-        if (sheet_is_digit(c))
+        if (ascii_is_digit(c))
             fine = take_digits_part(&at, end, parts);
         else if ((c == '+' || c == '-') && parts->has_clock && digit_follows(at, end, c) &&
                  (parts->count == 0 || parts->count + (parts->month > 0) >= 3 || c == '+' ||
@@ -187,7 +188,7 @@ static bool split_date(struct sheet_cell cell, struct parts *parts)
         else if (c == '\xE2' && end - at >= 3) /* a narrow one, or a dash */
             at += 3;
         else
-            fine = (sheet_is_letter(c) || (uint8_t)c >= 0x80) && take_word(&at, end, parts);
+            fine = (ascii_is_letter(c) || (uint8_t)c >= 0x80) && take_word(&at, end, parts);
     }
     return fine && parts->hour <= 24 && parts->minute < 60 && parts->second <= 60;
 }

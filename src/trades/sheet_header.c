@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/utf16.h"
 #include "trades/sheet.h"
 
@@ -85,7 +86,7 @@ void sheet_close(struct sheet *sheet)
 static bool same_name(struct sheet_cell a, struct sheet_cell b)
 {
     size_t i = 0;
-    while (a.size == b.size && i < a.size && sheet_lower(a.text[i]) == sheet_lower(b.text[i]))
+    while (a.size == b.size && i < a.size && ascii_lower(a.text[i]) == ascii_lower(b.text[i]))
         i++;
     return a.size == b.size && i == a.size;
 }

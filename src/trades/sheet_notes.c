@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "trades/sheet.h"
@@ -114,8 +115,8 @@ bool sheet_row_is_sound(struct sheet *sheet, int main_column)
     bool slipped = sheet->rows.separator == ',' && cell.size &&
                    !memchr(cell.text, '.', cell.size) && next.size >= 3 &&
                    sheet_is_number((struct sheet_cell){next.text, 3}) &&
-                   sheet_is_digit(next.text[0]) && sheet_is_digit(next.text[1]) &&
-                   sheet_is_digit(next.text[2]) && (next.size == 3 || next.text[3] == '.');
+                   ascii_is_digit(next.text[0]) && ascii_is_digit(next.text[1]) &&
+                   ascii_is_digit(next.text[2]) && (next.size == 3 || next.text[3] == '.');
     for (size_t i = sheet->width; i < row->count; i++)
         slipped |= row->cells[i].size > 0;
     if (slipped)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/text.h"
 
 #define LARGEST 1e30 /* as much as a tracker takes */
@@ -45,7 +46,7 @@ struct signs {
 static const char *take_signs(const char *at, const char *end, struct signs *signs,
                               struct sheet_number *number)
 {
-    for (size_t size; at < end && !sheet_is_digit(*at); at += size) {
+    for (size_t size; at < end && !ascii_is_digit(*at); at += size) {
         if ((size = length_among(MINUSES, at, end))) {
             signs->minuses++;
         } else if (*at == '(' || *at == ')' || *at == '%' || *at == '+' || *at == '\'') {
@@ -70,7 +71,7 @@ struct digits {
 
 static const char *take_digits(const char *at, const char *end, struct digits *digits, int step)
 {
-    for (; at < end && sheet_is_digit(*at); at++) {
+    for (; at < end && ascii_is_digit(*at); at++) {
         bool fits = digits->value < UINT64_C(1000000000000000000);
         if (fits)
             digits->value = digits->value * 10 + (uint64_t)(*at - '0');
@@ -88,7 +89,7 @@ static const char *take_whole(const char *at, const char *end, char decimal, str
     while (at < end && *at != decimal) {
         size_t size = *at == '.' || *at == ',' ? 1 : length_among(SPACES, at, end);
         size = size ? size : length_among(APOSTROPHES, at, end);
-        if (!size || at + size == end || !sheet_is_digit(at[size]))
+        if (!size || at + size == end || !ascii_is_digit(at[size]))
             break;
         const char *group = at + size;
         at = take_digits(group, end, digits, 0);
@@ -101,11 +102,11 @@ static const char *take_whole(const char *at, const char *end, char decimal, str
 
 static const char *take_exponent(const char *at, const char *end, struct digits *digits)
 {
-    if (end - at < 2 || sheet_lower(*at) != 'e')
+    if (end - at < 2 || ascii_lower(*at) != 'e')
         return at;
     const char *next = at + 1 + (at[1] == '-' || at[1] == '+'), *from = next;
     int exponent = 0;
-    for (; next < end && sheet_is_digit(*next) && exponent < 1000; next++)
+    for (; next < end && ascii_is_digit(*next) && exponent < 1000; next++)
         exponent = exponent * 10 + (*next - '0');
     digits->exponent += at[1] == '-' ? -exponent : exponent;
     return next == from ? at : next;

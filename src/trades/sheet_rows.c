@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/text.h"
 
 static bool is_padding(char c)
@@ -128,7 +129,7 @@ bool sheet_cell_is(struct sheet_cell cell, const char *list)
         cell.size--;
     for (const char *word = list; word && cell.size;) {
         size_t i = 0;
-        while (i < cell.size && word[i] && word[i] != '|' && word[i] == sheet_lower(cell.text[i]))
+        while (i < cell.size && word[i] && word[i] != '|' && word[i] == ascii_lower(cell.text[i]))
             i++;
         if (word[i] == '*' || (i == cell.size && (!word[i] || word[i] == '|')))
             return true;
@@ -147,7 +148,7 @@ bool sheet_cell_is_blank(struct sheet_cell cell)
 bool sheet_cell_has_digit(struct sheet_cell cell)
 {
     for (size_t i = 0; i < cell.size; i++)
-        if (sheet_is_digit(cell.text[i]))
+        if (ascii_is_digit(cell.text[i]))
             return true;
     return false;
 }

@@ -33,21 +33,6 @@ static inline struct sheet_cell sheet_cell_at(const struct sheet_row *row, int c
     return (size_t)column < row->count ? row->cells[column] : (struct sheet_cell){"", 0};
 }
 
-static inline bool sheet_is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static inline char sheet_lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
-}
-
-static inline bool sheet_is_letter(char c)
-{
-    return sheet_lower(c) >= 'a' && sheet_lower(c) <= 'z';
-}
-
 /* Whether it is one of the lower-case words in `list`, which are set apart by '|'. Case and a
  * final colon or point do not count. A '*' that ends a word stands for any rest. */
 bool sheet_cell_is(struct sheet_cell cell, const char *list);

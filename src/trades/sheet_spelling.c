@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "trades/sheet.h"
 
 /* Past these, rows are looked at only while the matter is open. */
@@ -10,7 +11,7 @@
 
 static bool flag_starts_with(const char *value, char letter)
 {
-    return sheet_lower(*value) == letter;
+    return ascii_lower(*value) == letter;
 }
 
 /* A column's own cells come first, since a spreadsheet converts only those that it took for

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/ascii.h"
 #include "trades/trade_reading.h"
 
 enum profit_kind {
@@ -122,7 +123,7 @@ static enum profit_kind decide(const struct costing *costing, const char **why)
     const struct sheet_column *profit = &sheet->columns[costing->reading->layout.pnl];
     *why = "as --profit says";
     if (sheet->options->profit)
-        return sheet_lower(*sheet->options->profit) == 'n' ? PROFIT_NET : PROFIT_GROSS;
+        return ascii_lower(*sheet->options->profit) == 'n' ? PROFIT_NET : PROFIT_GROSS;
     *why = "as its name says";
     if (profit->says_net != profit->says_gross)
         return profit->says_net ? PROFIT_NET : PROFIT_GROSS;

@@ -86,7 +86,7 @@ static wchar_t *command_line_for(const char *path, char **arguments)
     const char *tail = command_line_tail(own, is_batch ? count - 1 : count);
     if (is_batch) {
         buffer_add(&line, "\"", 1);
-        buffer_add(&line, path, strlen(path));
+        buffer_add_text(&line, path);
         buffer_add(&line, "\" ", 2);
     }
     buffer_add(&line, tail, strlen(tail) + 1);

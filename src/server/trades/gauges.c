@@ -41,35 +41,30 @@ static double value_of(const struct trade_metrics *metrics, int figure)
                                      : metrics->losses);
 }
 
-static void add_text(struct buffer *out, const char *text)
-{
-    buffer_add(out, text, strlen(text));
-}
-
 static void add_heading(struct buffer *out, const char *name, const char *help, const char *more)
 {
     char heading[512];
     snprintf(heading, sizeof heading, "# HELP %s %s%s.\n# TYPE %s %s\n", name, help, more, name,
              strstr(name, "_total") ? "counter" : "gauge");
-    add_text(out, heading);
+    buffer_add_text(out, heading);
 }
 
 /* A strategy's name has no line break. */
 static void add_sample(struct buffer *out, const char *name, const char *strategy, double value)
 {
-    add_text(out, name);
+    buffer_add_text(out, name);
     if (strategy) {
-        add_text(out, "{strategy=\"");
+        buffer_add_text(out, "{strategy=\"");
         for (; *strategy; strategy++) {
             if (*strategy == '"' || *strategy == '\\')
-                add_text(out, "\\");
+                buffer_add_text(out, "\\");
             buffer_add(out, strategy, 1);
         }
-        add_text(out, "\"}");
+        buffer_add_text(out, "\"}");
     }
-    add_text(out, " ");
-    add_text(out, spelling_of_number(value).text);
-    add_text(out, "\n");
+    buffer_add_text(out, " ");
+    buffer_add_text(out, spelling_of_number(value).text);
+    buffer_add_text(out, "\n");
 }
 
 /* An undefined figure has no sample. */

@@ -145,7 +145,7 @@ struct download {
 
 static void add_cell(struct buffer *out, const char *text, const char *after)
 {
-    buffer_add(out, text, strlen(text));
+    buffer_add_text(out, text);
     buffer_add(out, after, 1);
 }
 
