@@ -13,7 +13,7 @@ bool total_is_peak(enum total_kind kind)
            kind == TOTAL_DEVICE_MEMORY_PEAK || kind == TOTAL_DEVICE_POWER_PEAK;
 }
 
-bool total_has_peak(enum total_kind kind)
+static bool total_has_peak(enum total_kind kind)
 {
     return total_is_peak(kind + 1);
 }

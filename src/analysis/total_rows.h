@@ -72,7 +72,6 @@ void total_rows_free(struct total_rows *rows);
 void total_add(struct total_row *row, enum total_kind kind, double amount);
 void total_set(struct total_row *row, enum total_kind kind, double value);
 void total_raise(struct total_row *row, enum total_kind peak, double value);
-bool total_has_peak(enum total_kind kind);
 bool total_is_peak(enum total_kind kind);
 
 /* As totals_take(). */

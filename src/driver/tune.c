@@ -133,7 +133,8 @@ static void run_trials(struct tuner *tuner)
     }
 }
 
-bool tune_choose(struct tuning *tuning)
+/* Sets `best`, `cheapest` and `usual`. False if no trial ran. */
+static bool tune_choose(struct tuning *tuning)
 {
     const struct trial *fastest = NULL, *end = tuning->trials + tuning->count;
     tuning->cheapest = tuning->usual = NULL;

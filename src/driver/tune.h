@@ -30,5 +30,3 @@ struct tuning {
 /* `probe` is the result of probing `job`. False if it was interrupted, or if no trial ran. */
 bool tune_run(struct launcher *launcher, const struct job *job, const struct job_result *probe,
               const struct tune_limits *fixed, struct tuning *tuning, struct error *error);
-/* Sets `best`, `cheapest` and `usual`. False if no trial ran. */
-bool tune_choose(struct tuning *tuning);

@@ -123,25 +123,25 @@ static void apply_to_process(struct join *join, struct process *process, struct 
                                activity->session.pool_cpu_ns);
         break;
     case ACTIVITY_SESSION_BEGIN:
-        session_begin(join, process, queued);
+        join_session_begin(join, process, queued);
         break;
     case ACTIVITY_SESSION_READY:
-        session_ready(join, process, queued);
+        join_session_ready(join, process, queued);
         break;
     case ACTIVITY_SESSION_RELEASE:
-        session_release(join, process, activity);
+        join_session_release(join, process, activity);
         break;
     case ACTIVITY_SESSION_QUERY:
-        session_answer(process, activity);
+        join_session_answer(process, activity);
         break;
     case ACTIVITY_MEMORY:
         allocations_take(join, process, activity);
         break;
     case ACTIVITY_RUN_BEGIN:
-        run_begin(join, process, queued);
+        join_run_begin(join, process, queued);
         break;
     case ACTIVITY_RUN_END:
-        run_end(join, process, queued);
+        join_run_end(join, process, queued);
         break;
     default:
         apply_to_thread(join, process, activity);

@@ -65,7 +65,7 @@ static void record(struct join *join, struct run *run)
     if (span->thread_cpu_ns == UNKNOWN || span->pool_cpu_ns == UNKNOWN)
         span->attribution = ATTRIBUTION_NONE;
     recorder_span(join->recorder, span);
-    session_run_recorded(join, run->session);
+    join_session_run_recorded(join, run->session);
     free(run->inputs);
     free(run->error);
     free(run);
@@ -116,7 +116,7 @@ static void enter_pool(struct join *join, struct run *run, struct pool *pool)
     run->unpriced_from_ns = pool->share_time_ns;
 }
 
-void run_begin(struct join *join, struct process *process, struct queued *queued)
+void join_run_begin(struct join *join, struct process *process, struct queued *queued)
 {
     const struct activity *activity = &queued->activity;
     struct run *stale = map_remove(&process->runs, activity->run.key);
@@ -221,7 +221,7 @@ static void weigh_waiting(struct join *join, struct run *run)
     join->delay_ns += wait_ns;
 }
 
-void run_end(struct join *join, struct process *process, struct queued *queued)
+void join_run_end(struct join *join, struct process *process, struct queued *queued)
 {
     const struct activity *activity = &queued->activity;
     struct run *run = map_remove(&process->runs, activity->run.key);

@@ -4,8 +4,8 @@
 #include "monitor/state.h"
 
 /* These two keep `queued->text`. */
-void run_begin(struct join *join, struct process *process, struct queued *queued);
-void run_end(struct join *join, struct process *process, struct queued *queued);
+void join_run_begin(struct join *join, struct process *process, struct queued *queued);
+void join_run_end(struct join *join, struct process *process, struct queued *queued);
 
 /* Where threads are polled: they have just been read, so the pools' time can be estimated. */
 void runs_estimate(struct join *join, struct process *process);

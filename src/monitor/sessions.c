@@ -62,7 +62,7 @@ static struct session *update(struct join *join, struct process *process, struct
     return session;
 }
 
-void session_begin(struct join *join, struct process *process, struct queued *queued)
+void join_session_begin(struct join *join, struct process *process, struct queued *queued)
 {
     struct session *session = update(join, process, queued);
     if (session)
@@ -107,7 +107,7 @@ static void end_creation(struct join *join, struct session *session, enum span_o
                                   .error = error});
 }
 
-void session_ready(struct join *join, struct process *process, struct queued *queued)
+void join_session_ready(struct join *join, struct process *process, struct queued *queued)
 {
     const struct activity *activity = &queued->activity;
     struct session *session = update(join, process, queued);
@@ -140,7 +140,8 @@ static void let_go(struct join *join, struct session *session, int64_t released_
         free_session(join, session);
 }
 
-void session_release(struct join *join, struct process *process, const struct activity *activity)
+void join_session_release(struct join *join, struct process *process,
+                          const struct activity *activity)
 {
     struct session *session = map_remove(&process->sessions, activity->session.key);
     if (!session)
@@ -154,13 +155,13 @@ void session_release(struct join *join, struct process *process, const struct ac
     let_go(join, session, max_i64(join->now_ns, activity->session.until_ns));
 }
 
-void session_answer(const struct process *process, const struct activity *activity)
+void join_session_answer(const struct process *process, const struct activity *activity)
 {
     const struct session *session = map_get(&process->sessions, activity->query.key);
     *activity->query.answer = session && session->id ? session->id : SESSION_NOT_FOUND;
 }
 
-void session_run_recorded(struct join *join, struct session *session)
+void join_session_run_recorded(struct join *join, struct session *session)
 {
     if (--session->runs == 0 && session->released_ns)
         free_session(join, session);

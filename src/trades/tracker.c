@@ -93,7 +93,8 @@ static const char *fault_of_point(enum benchmark_kind kind, const struct benchma
     return is_time_or_none(point->time_ms) ? NULL : "has a time outside the years 1 to 9999";
 }
 
-bool benchmark_check(struct benchmark *benchmark, struct error *error)
+/* Checks the points, and puts them in order of time. */
+static bool benchmark_check(struct benchmark *benchmark, struct error *error)
 {
     struct benchmark_point *points = benchmark->points.items;
     size_t count = benchmark->points.count;

@@ -62,8 +62,6 @@ bool trade_check(const struct trade *trade, struct error *error);
 /* Checks it, and adds it. A strategy with no trade is left out of the metrics. */
 bool tracker_add(struct tracker *tracker, const struct trade *trade, struct error *error);
 
-/* Checks the points, and puts them in order of time. */
-bool benchmark_check(struct benchmark *benchmark, struct error *error);
 /* Does the same, and on success takes the points over and leaves `benchmark` empty. */
 bool tracker_set_benchmark(struct tracker *tracker, struct benchmark *benchmark,
                            struct error *error);

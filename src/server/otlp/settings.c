@@ -149,7 +149,8 @@ static bool percent_decode(char *text)
     return true;
 }
 
-bool otlp_pairs_set(struct otlp_pairs *pairs, const char *name, const char *value)
+/* Replaces any pair of that name. False if there is no room. */
+static bool otlp_pairs_set(struct otlp_pairs *pairs, const char *name, const char *value)
 {
     size_t at = 0;
     while (at < pairs->count && !is(pairs->items[at].name, name))

@@ -45,6 +45,3 @@ struct otlp_settings {
 bool otlp_settings_read(struct otlp_settings *settings, const struct config *config, otlp_say *say,
                         struct error *error);
 void otlp_settings_free(struct otlp_settings *settings);
-
-/* Replaces any pair of that name. False if there is no room. */
-bool otlp_pairs_set(struct otlp_pairs *pairs, const char *name, const char *value);
