@@ -2,18 +2,7 @@
 
 #include <math.h>
 
-void json_spread(struct json *json, const char *key, struct spread spread)
-{
-    if (isnan(spread.mean)) {
-        json_null(json, key);
-        return;
-    }
-    json_begin_object(json, key);
-    json_number(json, "min", spread.min);
-    json_number(json, "mean", spread.mean);
-    json_number(json, "max", spread.max);
-    json_end_object(json);
-}
+#include "export/json_figures.h"
 
 static void put_resolution(struct json *json, const struct figure *figure)
 {

@@ -8,5 +8,3 @@
 void devices_json_write(struct json *json, const struct summary *summary);
 /* Writes `joules_per_inference` and the keys beside it, for a model or a session. */
 void costs_json_write(struct json *json, const cost_list *costs);
-/* null if it is unknown. */
-void json_spread(struct json *json, const char *key, struct spread spread);

@@ -1,34 +1,17 @@
 #include "export/report_json.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/summary.h"
 #include "export/devices_json.h"
-#include "export/operators_json.h"
-#include "export/report_causes.h"
+#include "export/json_figures.h"
+#include "export/models_json.h"
 #include "export/report_findings.h"
 #include "export/report_functions.h"
 #include "export/report_marks.h"
-#include "export/report_memory.h"
 #include "timeline/schema.h"
 
 #define SCHEMA_VERSION 1
-
-static double known(int64_t value)
-{
-    return value < 0 ? NAN : (double)value;
-}
-
-static void put_seconds(struct json *json, const char *key, double ns)
-{
-    json_number(json, key, ns / NS_PER_S);
-}
-
-static void put_ms(struct json *json, const char *key, double ns)
-{
-    json_number(json, key, ns / NS_PER_MS);
-}
 
 /* Interpolation at a range's edge leaves fractions of a count or a byte. */
 static void put_total(struct json *json, const char *key, const struct measure *measure)
@@ -36,65 +19,33 @@ static void put_total(struct json *json, const char *key, const struct measure *
     json_number(json, key, round(measure_total(measure)));
 }
 
-/* null for "". */
-static void put_name(struct json *json, const char *key, const char *text)
-{
-    json_text(json, key, text && *text ? text : NULL);
-}
-
-static void put_flag(struct json *json, const char *key, int64_t flag)
-{
-    if (flag < 0)
-        json_null(json, key);
-    else
-        json_bool(json, key, flag != 0);
-}
-
 static void put_gauge(struct json *json, const char *key, const struct measure *measure)
 {
     json_spread(json, key, measure_spread(measure, 1));
-}
-
-static void put_durations(struct json *json, const char *key, const struct histogram *ns,
-                          bool percentiles)
-{
-    if (!ns->count) {
-        json_null(json, key);
-        return;
-    }
-    json_begin_object(json, key);
-    put_ms(json, "min", (double)ns->min);
-    put_ms(json, "mean", histogram_mean(ns));
-    if (percentiles) {
-        put_ms(json, "p50", histogram_percentile(ns, 50));
-        put_ms(json, "p95", histogram_percentile(ns, 95));
-        put_ms(json, "p99", histogram_percentile(ns, 99));
-    }
-    put_ms(json, "max", (double)ns->max);
-    json_end_object(json);
 }
 
 static void put_recording(struct json *json, const struct summary *summary)
 {
     const struct recording_definition *recording = &summary->recording;
     json_begin_object(json, "recording");
-    put_name(json, "version", recording->version);
-    put_name(json, "os", recording->os);
-    put_name(json, "os_release", recording->os_release);
-    put_name(json, "architecture", recording->architecture);
+    json_name(json, "version", recording->version);
+    json_name(json, "os", recording->os);
+    json_name(json, "os_release", recording->os_release);
+    json_name(json, "architecture", recording->architecture);
     json_known(json, "hz", recording->hz);
-    put_seconds(json, "duration_s", known(summary->range.end_ns - summary->range.origin_ns));
+    json_seconds(json, "duration_s",
+                 known_or_nan(summary->range.end_ns - summary->range.origin_ns));
     json_bool(json, "cut_short", summary->losses.cut_short);
     json_integer(json, "lost_chunks", summary->losses.lost_chunks);
-    put_seconds(json, "lost_s", known(summary->losses.lost_ns));
+    json_seconds(json, "lost_s", known_or_nan(summary->losses.lost_ns));
     if (*summary->snapshot_cause) {
         json_begin_object(json, "snapshot");
         json_text(json, "cause", summary->snapshot_cause);
-        put_seconds(json, "at_s", known(summary->snapshot_ns - summary->range.origin_ns));
+        json_seconds(json, "at_s", known_or_nan(summary->snapshot_ns - summary->range.origin_ns));
         json_end_object(json);
     }
     json_end_object(json);
-    put_name(json, "thread_source", recording->thread_source);
+    json_name(json, "thread_source", recording->thread_source);
 }
 
 static void put_target(struct json *json, const struct summary *summary)
@@ -109,7 +60,7 @@ static void put_target(struct json *json, const struct summary *summary)
     else
         json_null(json, "exit_code");
     json_known(json, "signal", summary->signalled ? summary->exit_value : UNKNOWN);
-    put_name(json, "signal_name", summary->signalled ? summary->signal_name : NULL);
+    json_name(json, "signal_name", summary->signalled ? summary->signal_name : NULL);
     bool has_exited = summary->ended || summary->gone;
     json_text(json, "state", has_exited ? "exited" : summary->still_running ? "running" : NULL);
     json_end_object(json);
@@ -119,9 +70,9 @@ static void put_target(struct json *json, const struct summary *summary)
 static void put_usage(struct json *json, const struct summary *summary,
                       const struct measure *measures, const char *thread_count_key)
 {
-    put_seconds(json, "cpu_seconds", measure_total(&measures[METRIC_CPU_TIME]));
+    json_seconds(json, "cpu_seconds", measure_total(&measures[METRIC_CPU_TIME]));
     json_spread(json, "cpu_percent", summary_core_percent(summary, &measures[METRIC_CPU_TIME]));
-    put_seconds(json, "cpu_wait_seconds", measure_total(&measures[METRIC_CPU_WAIT]));
+    json_seconds(json, "cpu_wait_seconds", measure_total(&measures[METRIC_CPU_WAIT]));
     put_gauge(json, "rss_bytes", &measures[METRIC_RSS]);
     put_gauge(json, "pss_bytes", &measures[METRIC_PSS]);
     put_gauge(json, "private_bytes", &measures[METRIC_PRIVATE_BYTES]);
@@ -174,11 +125,11 @@ static void put_cgroup(struct json *json, const struct summary *summary)
     }
     json_begin_object(json, "cgroup");
     json_number(json, "cpu_limit_cores", measure_last(&cgroup[METRIC_CPU_LIMIT]) / 1000);
-    put_seconds(json, "cpu_seconds", measure_total(&cgroup[METRIC_CPU_TIME]));
+    json_seconds(json, "cpu_seconds", measure_total(&cgroup[METRIC_CPU_TIME]));
     json_spread(json, "cpu_percent", summary_core_percent(summary, &cgroup[METRIC_CPU_TIME]));
     put_total(json, "periods", &cgroup[METRIC_CPU_PERIODS]);
     put_total(json, "throttled_periods", &cgroup[METRIC_THROTTLED_PERIODS]);
-    put_seconds(json, "throttled_seconds", measure_total(&cgroup[METRIC_THROTTLED_TIME]));
+    json_seconds(json, "throttled_seconds", measure_total(&cgroup[METRIC_THROTTLED_TIME]));
     json_number(json, "memory_limit_bytes", measure_last(&cgroup[METRIC_MEMORY_TOTAL]));
     put_gauge(json, "memory_used_bytes", &cgroup[METRIC_MEMORY_USED]);
     json_spread(json, "memory_percent", summary_memory_percent(cgroup));
@@ -189,20 +140,20 @@ static void put_omitted_tasks(struct json *json, const char *key, const struct t
 {
     json_begin_object(json, key);
     json_integer(json, "count", list->omitted.count);
-    put_seconds(json, "cpu_seconds", list->omitted.cpu_ns);
+    json_seconds(json, "cpu_seconds", list->omitted.cpu_ns);
     json_end_object(json);
 }
 
 static void put_labels(struct json *json, const struct process_definition *labels)
 {
     json_begin_object(json, "labels");
-    put_name(json, "target", labels->target);
-    put_name(json, "container", labels->container);
-    put_name(json, "container_name", labels->container_name);
-    put_name(json, "pod", labels->pod);
-    put_name(json, "pod_uid", labels->pod_uid);
-    put_name(json, "pod_namespace", labels->pod_namespace);
-    put_name(json, "unit", labels->unit);
+    json_name(json, "target", labels->target);
+    json_name(json, "container", labels->container);
+    json_name(json, "container_name", labels->container_name);
+    json_name(json, "pod", labels->pod);
+    json_name(json, "pod_uid", labels->pod_uid);
+    json_name(json, "pod_namespace", labels->pod_namespace);
+    json_name(json, "unit", labels->unit);
     json_end_object(json);
 }
 
@@ -222,181 +173,14 @@ static void put_process(struct json *json, const struct summary *summary,
         json_begin_object(json, NULL);
         json_integer(json, "tid", thread->tid);
         json_text(json, "name", thread->name);
-        put_seconds(json, "cpu_seconds", tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_TIME));
-        put_seconds(json, "cpu_wait_seconds",
-                    tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_WAIT));
+        json_seconds(json, "cpu_seconds",
+                     tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_TIME));
+        json_seconds(json, "cpu_wait_seconds",
+                     tasks_thread_ns(&summary->tasks, thread, METRIC_CPU_WAIT));
         json_end_object(json);
     }
     json_end_array(json);
     put_omitted_tasks(json, "threads_omitted", &process->threads);
-    json_end_object(json);
-}
-
-static void put_providers(struct json *json, const char *providers)
-{
-    json_begin_array(json, "providers");
-    while (*providers) {
-        size_t length = strcspn(providers, ",");
-        json_text_bytes(json, NULL, providers, length);
-        providers += length + (providers[length] == ',');
-    }
-    json_end_array(json);
-}
-
-static void put_session(struct json *json, const struct model *model, const struct session *session)
-{
-    const struct session_definition *about = &session->definition->session;
-    json_begin_object(json, NULL);
-    json_integer(json, "id", session->definition->id);
-    json_known(json, "pid", about->pid);
-    put_name(json, "host", about->host);
-    put_name(json, "runtime_version", about->runtime_version);
-    json_known(json, "intra_op_threads", about->intra_op_threads);
-    json_known(json, "inter_op_threads", about->inter_op_threads);
-    json_known(json, "pool_threads", about->pool_threads);
-    put_flag(json, "spinning", about->spinning);
-    put_flag(json, "parallel", about->parallel);
-    put_flag(json, "global_pool", about->global_pool);
-    put_flag(json, "inherited", about->inherited);
-    put_seconds(json, "created_at_s", known(session->created_at_ns));
-    put_ms(json, "creation_ms", known(session->creation_ns));
-    json_text(json, "creation_outcome",
-              session->creation_ns < 0 ? NULL : span_outcome_name(session->creation_outcome));
-    put_name(json, "creation_error", session->creation_error);
-    put_seconds(json, "released_at_s", known(session->released_at_ns));
-    put_ms(json, "release_ms", known(session->release_ns));
-    json_integer(json, "inferences", session->inferences);
-    json_integer(json, "failed", session->failed);
-    put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&session->idle_cpu, &model->runs));
-    costs_json_write(json, &session->costs);
-    memory_json_write(json, &session->memory);
-    json_end_object(json);
-}
-
-/* Leaves the run's object open. */
-static void begin_run(struct json *json, const struct run *run, const char *duration_key)
-{
-    json_begin_object(json, NULL);
-    put_seconds(json, "at_s", (double)run->at_ns);
-    put_ms(json, duration_key, (double)run->duration_ns);
-    json_integer(json, "session", run->session);
-    json_known(json, "pid", run->pid);
-    json_known(json, "tid", run->tid);
-    put_name(json, "inputs", run->inputs);
-    put_ms(json, "cpu_ms", run->cpu_ns);
-    put_ms(json, "cpu_wait_ms", run->wait_ns);
-}
-
-static void put_notable_runs(struct json *json, const struct model *model)
-{
-    const struct runs *runs = &model->runs;
-    json_begin_array(json, "slowest");
-    for (size_t i = 0; i < runs->slowest_count; i++) {
-        begin_run(json, &runs->slowest[i], "latency_ms");
-        causes_json_put_run(json, model, model->causes.slowest.items[i]);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "in_flight");
-    for (size_t i = 0; i < runs->in_flight.count; i++) {
-        begin_run(json, &runs->in_flight.items[i], "elapsed_ms");
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "errors");
-    for (size_t i = 0; i < runs->error_count; i++) {
-        json_begin_object(json, NULL);
-        put_name(json, "message", runs->errors[i].message);
-        json_integer(json, "count", runs->errors[i].count);
-        put_seconds(json, "first_at_s", (double)runs->errors[i].first_at_ns);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void put_shapes(struct json *json, const struct shapes *shapes)
-{
-    json_begin_array(json, "shapes");
-    for (size_t i = 0; i < shapes->kept.count; i++) {
-        const struct shape *shape = shapes->kept.items[i];
-        json_begin_object(json, NULL);
-        json_text(json, "inputs", shape->inputs);
-        json_integer(json, "inferences", shape->latency_ns.count);
-        put_durations(json, "latency_ms", &shape->latency_ns, true);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_object(json, "shapes_omitted");
-    json_integer(json, "inferences", shapes->other_ns.count);
-    put_durations(json, "latency_ms", &shapes->other_ns, true);
-    json_end_object(json);
-}
-
-static void put_run_costs(struct json *json, const struct runs *runs)
-{
-    const struct run_cost *cpu = &runs->cpu, *wait = &runs->wait;
-    enum span_attribution attribution = runs_attribution(runs);
-    put_ms(json, "cpu_ms_per_inference", run_cost_mean(cpu, cpu->thread_ns + cpu->pool_ns));
-    put_ms(json, "thread_cpu_ms_per_inference", run_cost_mean(cpu, cpu->thread_ns));
-    put_ms(json, "pool_cpu_ms_per_inference", run_cost_mean(cpu, cpu->pool_ns));
-    put_ms(json, "cpu_wait_ms_per_inference", run_cost_mean(wait, wait->thread_ns + wait->pool_ns));
-    json_text(json, "attribution",
-              attribution == ATTRIBUTION_NONE ? NULL : span_attribution_name(attribution));
-    json_begin_object(json, "attributions");
-    for (size_t i = 0; i < COUNT_OF(runs->by_attribution); i++)
-        json_integer(json, span_attribution_name((int64_t)i), runs->by_attribution[i]);
-    json_end_object(json);
-}
-
-static void put_model(struct json *json, const struct model *model, bool by_session)
-{
-    const struct runs *runs = &model->runs;
-    json_begin_object(json, NULL);
-    json_text(json, "model", model->first->session.model);
-    put_name(json, "path", model->first->session.path);
-    put_providers(json, model->first->session.providers);
-    json_known(json, "session", by_session ? model->first->id : UNKNOWN);
-    json_integer(json, "sessions", model->sessions);
-    json_integer(json, "inherited_sessions", model->inherited_sessions);
-    json_integer(json, "failed_creations", model->failed_creations);
-    put_durations(json, "creation_ms", &model->creation_ns, false);
-    put_durations(json, "release_ms", &model->release_ns, false);
-    json_integer(json, "inferences", runs->count);
-    json_integer(json, "failed", runs->failed);
-    json_integer(json, "unfinished", runs->unfinished);
-    json_number(json, "inferences_per_s", runs_per_second(runs));
-    json_begin_object(json, "calls");
-    for (size_t i = 0; i < COUNT_OF(runs->by_call); i++)
-        json_integer(json, span_call_name((int64_t)i), runs->by_call[i]);
-    json_end_object(json);
-    put_durations(json, "latency_ms", &runs->latency_ns, true);
-    put_run_costs(json, runs);
-    costs_json_write(json, &model->costs);
-    put_seconds(json, "idle_cpu_seconds", idle_cpu_ns(&model->idle_cpu, runs));
-    put_shapes(json, &runs->shapes);
-    causes_json_put_model(json, model);
-    put_notable_runs(json, model);
-    operators_json_write(json, &model->operators);
-    json_begin_array(json, "session_list");
-    for (size_t i = 0; i < model->listed.count; i++)
-        put_session(json, model, model->listed.items[i]);
-    json_end_array(json);
-    json_integer(json, "sessions_omitted", model->sessions_omitted);
-    json_end_object(json);
-}
-
-static void put_models(struct json *json, const struct models *models)
-{
-    json_begin_array(json, "models");
-    for (size_t i = 0; i < models->kept.count; i++)
-        put_model(json, models->kept.items[i], models->by_session);
-    json_end_array(json);
-    json_begin_object(json, "models_omitted");
-    json_integer(json, "count", models->omitted.count);
-    json_integer(json, "sessions", models->omitted.sessions);
-    json_integer(json, "inferences", models->omitted.inferences);
-    json_integer(json, "failed", models->omitted.failed);
-    json_integer(json, "unfinished", models->omitted.unfinished);
     json_end_object(json);
 }
 
@@ -425,14 +209,14 @@ static void put_quality(struct json *json, const struct summary *summary)
 
     json_begin_object(json, "overhead");
     json_number(json, "cpu_percent", summary_overhead_percent(summary));
-    put_seconds(json, "cpu_seconds", measure_total(&summary->collector[METRIC_CPU_TIME]));
+    json_seconds(json, "cpu_seconds", measure_total(&summary->collector[METRIC_CPU_TIME]));
     json_number(json, "cpu_us_per_sample", summary_cpu_ns_per_sample(summary) / NS_PER_US);
     put_total(json, "late_samples", &summary->collector[METRIC_LATE_SAMPLES]);
     json_begin_array(json, "rate_changes");
     for (size_t i = 0; i < summary->rate_changes.kept; i++) {
         const struct rate_change *change = &summary->rate_changes.latest[i];
         json_begin_object(json, NULL);
-        put_seconds(json, "at_s", (double)(change->time_ns - summary->recording.start_ns));
+        json_seconds(json, "at_s", (double)(change->time_ns - summary->recording.start_ns));
         json_known(json, "hz", change->hz);
         json_text(json, "why", change->why);
         json_end_object(json);
@@ -447,9 +231,9 @@ static void put_quality(struct json *json, const struct summary *summary)
         json_text(json, "name", track->name);
         json_text(json, "scope", track_scope_name(track->scope));
         json_text(json, "unit", track->unit);
-        put_ms(json, "resolution_ms", known(track->resolution_ns));
-        put_ms(json, "step_ms", known(track->step_ns));
-        put_name(json, "source", track->source);
+        json_ms(json, "resolution_ms", known_or_nan(track->resolution_ns));
+        json_ms(json, "step_ms", known_or_nan(track->step_ns));
+        json_name(json, "source", track->source);
         json_end_object(json);
     }
     json_end_array(json);
@@ -463,8 +247,8 @@ static void put_trace(struct json *json, const struct summary *summary)
     json_begin_object(json, summary_is_imported(summary) ? "import" : "etw");
     if (summary_is_imported(summary)) {
         json_text(json, "file", trace->file);
-        put_name(json, "covers", trace->covers);
-        put_name(json, "damage", trace->damage);
+        json_name(json, "covers", trace->covers);
+        json_name(json, "damage", trace->damage);
     }
     json_known(json, "events", trace->events);
     json_known(json, "cpu_samples", trace->cpu_samples);
@@ -474,7 +258,7 @@ static void put_trace(struct json *json, const struct summary *summary)
         const struct provider_definition *provider = &summary->providers.items[i]->provider;
         json_begin_object(json, NULL);
         json_text(json, "guid", provider->guid);
-        put_name(json, "name", provider->name);
+        json_name(json, "name", provider->name);
         json_known(json, "events", provider->events);
         json_end_object(json);
     }
@@ -490,11 +274,11 @@ static bool put_report(struct json *json, const struct summary *summary)
     json_begin_object(json, NULL);
     json_integer(json, "schema", SCHEMA_VERSION);
     json_bool(json, "complete", summary_is_complete(summary));
-    put_seconds(json, "from_s", (double)range_offset_ns(&summary->range));
-    put_seconds(json, "duration_s", (double)summary->duration_ns);
+    json_seconds(json, "from_s", (double)range_offset_ns(&summary->range));
+    json_seconds(json, "duration_s", (double)summary->duration_ns);
     put_recording(json, summary);
     put_target(json, summary);
-    put_models(json, &summary->models);
+    models_json_write(json, &summary->models);
 
     json_begin_object(json, "process");
     put_total(json, "samples", &summary->collector[METRIC_SAMPLES]);

@@ -6,6 +6,7 @@
 
 #include "analysis/energy_share.h"
 #include "export/devices_json.h"
+#include "export/json_figures.h"
 #include "os/clock.h"
 
 #define CHUNK_WAIT_NS (10 * NS_PER_S)
