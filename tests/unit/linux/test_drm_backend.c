@@ -1,12 +1,11 @@
 /* The DRM backend, on made-up trees of /proc and /sys that change between readings. */
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sources/gpu/linux/drm.h"
+#include "support/linux/sysroot.h"
 #include "support/unit.h"
 
 #define CARD "sys/class/drm/card0/"
@@ -19,7 +18,6 @@
     "\ndrm-total-cycles-ccs:\t" #total "\ndrm-engine-capacity-ccs:\t4\n"
 
 static struct {
-    char root[64];
     void *state;
     struct device_identity devices[DEVICES_MAX];
     size_t count;
@@ -31,52 +29,24 @@ static int set_up(void **state)
 {
     (void)state;
     memset(&rig, 0, sizeof rig);
-    snprintf(rig.root, sizeof rig.root, "/tmp/inferspy-drm-XXXXXX");
-    return mkdtemp(rig.root) ? setenv("INFERSPY_SYSROOT", rig.root, 1) : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
+    return sysroot_create();
 }
 
 static int tear_down(void **state)
 {
     (void)state;
     drm_backend.close(rig.state);
-    return nftw(rig.root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-/* Makes the folders above it. The result lasts until the next call. */
-static const char *place(const char *name)
-{
-    static char path[512];
-    snprintf(path, sizeof path, "%s/%s", rig.root, name);
-    for (char *slash = path + strlen(rig.root); (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    return path;
-}
-
-static void put(const char *name, const char *text)
-{
-    FILE *file = fopen(place(name), "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
+    return sysroot_remove("");
 }
 
 static void hold(int pid, int number, const char *target, const char *fdinfo)
 {
     char name[64];
     snprintf(name, sizeof name, "proc/%d/fd/%d", pid, number);
-    unlink(place(name));
-    assert_int_equal(symlink(target, place(name)), 0);
+    unlink(sysroot_place(name));
+    assert_int_equal(symlink(target, sysroot_place(name)), 0);
     snprintf(name, sizeof name, "proc/%d/fdinfo/%d", pid, number);
-    put(name, fdinfo);
+    sysroot_put(name, fdinfo);
 }
 
 static void begin(const char *driver, bool is_pci)
@@ -84,8 +54,8 @@ static void begin(const char *driver, bool is_pci)
     char uevent[128];
     snprintf(uevent, sizeof uevent, "DRIVER=%s\n%s", driver,
              is_pci ? "PCI_ID=1002:73BF\nPCI_SLOT_NAME=0000:03:00.0\n" : "");
-    put(CARD "device/uevent", uevent);
-    put(CARD "device/drm/renderD128/dev", "226:128\n");
+    sysroot_put(CARD "device/uevent", uevent);
+    sysroot_put(CARD "device/drm/renderD128/dev", "226:128\n");
     struct backend_lack lack = {0};
     rig.state = drm_backend.open(rig.devices, &rig.count, &lack);
     assert_non_null(rig.state);
@@ -111,12 +81,12 @@ static int64_t next_busy_ns(const char *engine)
 static void displays_and_other_backends_devices_are_absent(void **state)
 {
     (void)state;
-    put(CARD "device/uevent", "DRIVER=simple-framebuffer\n");
-    put("sys/class/drm/card1/device/uevent", "DRIVER=nvidia\n");
-    put("sys/class/drm/card1/device/drm/renderD128/dev", "");
-    put("sys/class/drm/card2-DP-1/device/uevent", "DRIVER=amdgpu\n");
-    put("sys/class/drm/card2-DP-1/device/drm/renderD129/dev", "");
-    put("sys/class/accel/accel0/device/uevent", "DRIVER=intel_vpu\n");
+    sysroot_put(CARD "device/uevent", "DRIVER=simple-framebuffer\n");
+    sysroot_put("sys/class/drm/card1/device/uevent", "DRIVER=nvidia\n");
+    sysroot_put("sys/class/drm/card1/device/drm/renderD128/dev", "");
+    sysroot_put("sys/class/drm/card2-DP-1/device/uevent", "DRIVER=amdgpu\n");
+    sysroot_put("sys/class/drm/card2-DP-1/device/drm/renderD129/dev", "");
+    sysroot_put("sys/class/accel/accel0/device/uevent", "DRIVER=intel_vpu\n");
     struct backend_lack lack = {0};
     assert_null(drm_backend.open(rig.devices, &rig.count, &lack));
     assert_true(lack.is_absent);
@@ -169,11 +139,11 @@ static void descriptors_are_listed_seldom_and_checked_always(void **state)
 static void xe_gives_cycles_sensors_and_is_left_asleep(void **state)
 {
     (void)state;
-    put(CARD "device/hwmon/hwmon3/energy2_input", "777\n");
-    put(CARD "device/hwmon/hwmon3/temp2_input", "40000\n");
-    put(CARD "device/tile0/gt0/freq0/act_freq", "2400\n");
-    put(CARD "device/tile0/gt0/freq0/throttle/status", "1\n");
-    put(CARD "device/tile0/gt0/freq0/throttle/reason_pl2", "1\n");
+    sysroot_put(CARD "device/hwmon/hwmon3/energy2_input", "777\n");
+    sysroot_put(CARD "device/hwmon/hwmon3/temp2_input", "40000\n");
+    sysroot_put(CARD "device/tile0/gt0/freq0/act_freq", "2400\n");
+    sysroot_put(CARD "device/tile0/gt0/freq0/throttle/status", "1\n");
+    sysroot_put(CARD "device/tile0/gt0/freq0/throttle/reason_pl2", "1\n");
     begin("xe", true);
     assert_true(rig.devices[0].min_period_ns > 100 * MS);
     hold(7, 3, RENDER, XE(1, 500, 1000));
@@ -188,7 +158,7 @@ static void xe_gives_cycles_sensors_and_is_left_asleep(void **state)
     assert_int_equal(rig.reading.throttle_reasons, THROTTLE_POWER);
     assert_int_equal(rig.reading.power_uw, UNKNOWN);
 
-    put(CARD "device/power/runtime_status", "suspended\n");
+    sysroot_put(CARD "device/power/runtime_status", "suspended\n");
     hold(7, 3, RENDER, XE(1, 2500, 3000));
     assert_int_equal(read_after(NS_PER_S, 0), DEVICE_ASLEEP);
     assert_int_equal(next_busy_ns("ccs"), 500 * MS);
@@ -199,12 +169,12 @@ static void xe_gives_cycles_sensors_and_is_left_asleep(void **state)
 static void i915_gives_its_clock_and_the_whole_cards_energy(void **state)
 {
     (void)state;
-    put(CARD "device/hwmon/hwmon1/name", "i915\n");
-    put(CARD "device/hwmon/hwmon1/energy1_input", "900\n");
-    put(CARD "device/hwmon/hwmon2/name", "i915_gt0\n");
-    put(CARD "gt_act_freq_mhz", "300\n");
-    put(CARD "gt/gt0/throttle_reason_status", "1\n");
-    put(CARD "gt/gt0/throttle_reason_prochot", "1\n");
+    sysroot_put(CARD "device/hwmon/hwmon1/name", "i915\n");
+    sysroot_put(CARD "device/hwmon/hwmon1/energy1_input", "900\n");
+    sysroot_put(CARD "device/hwmon/hwmon2/name", "i915_gt0\n");
+    sysroot_put(CARD "gt_act_freq_mhz", "300\n");
+    sysroot_put(CARD "gt/gt0/throttle_reason_status", "1\n");
+    sysroot_put(CARD "gt/gt0/throttle_reason_prochot", "1\n");
     begin("i915", true);
     assert_int_equal(read_after(NS_PER_S, 0), DEVICE_READ);
     assert_int_equal(rig.reading.energy_uj, 900);
@@ -216,15 +186,16 @@ static void i915_gives_its_clock_and_the_whole_cards_energy(void **state)
 static void amdgpu_gives_the_device_and_leaves_rocm_work_to_it(void **state)
 {
     (void)state;
-    put(CARD "device/gpu_busy_percent", "42\n");
-    put(CARD "device/mem_busy_percent", "7\n");
-    put(CARD "device/mem_info_vram_total", "8000\n");
-    put(CARD "device/mem_info_vram_used", "3000\n");
-    put(CARD "device/mem_info_gtt_used", "200\n");
-    put(CARD "device/hwmon/hwmon4/power1_average", "9103000\n");
-    put(CARD "device/hwmon/hwmon4/freq2_input", "300000000\n");
-    put("sys/class/kfd/kfd/topology/nodes/1/properties", "simd_count 8\ndrm_render_minor 128\n");
-    put("sys/class/kfd/kfd/topology/nodes/1/gpu_id", "5151\n");
+    sysroot_put(CARD "device/gpu_busy_percent", "42\n");
+    sysroot_put(CARD "device/mem_busy_percent", "7\n");
+    sysroot_put(CARD "device/mem_info_vram_total", "8000\n");
+    sysroot_put(CARD "device/mem_info_vram_used", "3000\n");
+    sysroot_put(CARD "device/mem_info_gtt_used", "200\n");
+    sysroot_put(CARD "device/hwmon/hwmon4/power1_average", "9103000\n");
+    sysroot_put(CARD "device/hwmon/hwmon4/freq2_input", "300000000\n");
+    sysroot_put("sys/class/kfd/kfd/topology/nodes/1/properties",
+                "simd_count 8\ndrm_render_minor 128\n");
+    sysroot_put("sys/class/kfd/kfd/topology/nodes/1/gpu_id", "5151\n");
     begin("amdgpu", true);
     assert_string_equal(rig.devices[0].id, "0000:03:00.0");
     assert_string_equal(rig.devices[0].name, "AMD GPU 1002:73BF (amdgpu)");
@@ -236,7 +207,7 @@ static void amdgpu_gives_the_device_and_leaves_rocm_work_to_it(void **state)
     assert_int_equal(next_busy_ns("compute"), 600);
 
     hold(7, 4, "/dev/kfd", "pos: 0\n");
-    put("sys/class/kfd/kfd/proc/7/vram_5151", "2500\n");
+    sysroot_put("sys/class/kfd/kfd/proc/7/vram_5151", "2500\n");
     assert_int_equal(next_busy_ns("compute"), UNKNOWN);
     assert_non_null(strstr(rig.reading.lack, "ROCm"));
     assert_int_equal(rig.reading.own.memory_used_bytes, 2500);
@@ -252,11 +223,11 @@ static void amdgpu_gives_the_device_and_leaves_rocm_work_to_it(void **state)
 static void mali_is_unknown_until_its_profiling_is_on(void **state)
 {
     (void)state;
-    put(CARD "device/profiling", "0\n");
+    sysroot_put(CARD "device/profiling", "0\n");
     begin("panfrost", false);
     assert_int_equal(next_busy_ns("fragment"), UNKNOWN);
     assert_non_null(strstr(rig.reading.lack_fix, "profiling"));
-    put(CARD "device/profiling", "1\n");
+    sysroot_put(CARD "device/profiling", "1\n");
     assert_int_equal(next_busy_ns("fragment"), 0);
 }
 
@@ -277,8 +248,8 @@ static void any_driver_counts_if_it_has_engine_lines(void **state)
 static void hidden_descriptors_give_no_zeros(void **state)
 {
     (void)state;
-    put("proc/7/statm", "100 50\n");
-    put("proc/8/statm", "100 50\n");
+    sysroot_put("proc/7/statm", "100 50\n");
+    sysroot_put("proc/8/statm", "100 50\n");
     begin("i915", true);
     assert_int_equal(next_busy_ns("render"), UNKNOWN);
     assert_non_null(rig.reading.lack_fix);
@@ -287,13 +258,14 @@ static void hidden_descriptors_give_no_zeros(void **state)
 static void the_npu_goes_on_when_the_gpu_vanishes(void **state)
 {
     (void)state;
-    put("sys/class/accel/accel0/device/uevent", "DRIVER=amdxdna\nPCI_SLOT_NAME=0000:c5:00.1\n");
+    sysroot_put("sys/class/accel/accel0/device/uevent",
+                "DRIVER=amdxdna\nPCI_SLOT_NAME=0000:c5:00.1\n");
     begin("amdgpu", true);
     assert_int_equal(rig.count, 2);
     assert_int_equal(rig.devices[1].kind, DEVICE_NPU);
     hold(7, 3, "/dev/accel/accel0", "drm-driver: amdxdna\ndrm-engine-npu-amdxdna: 5 ns\n");
     read_after(NS_PER_S, 1);
-    assert_int_equal(remove(place(CARD "device/uevent")), 0);
+    assert_int_equal(remove(sysroot_place(CARD "device/uevent")), 0);
     assert_int_equal(read_after(0, 0), DEVICE_LOST);
     hold(7, 3, "/dev/accel/accel0", "drm-driver: amdxdna\ndrm-engine-npu-amdxdna: 35 ns\n");
     assert_int_equal(read_after(NS_PER_S, 1), DEVICE_READ);

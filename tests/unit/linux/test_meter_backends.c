@@ -1,5 +1,4 @@
 /* The npu, jetson and rapl backends, on trees of /sys that change between readings. */
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "sources/energy/linux/rapl.h"
 #include "sources/gpu/linux/jetson.h"
 #include "sources/npu/linux/npu.h"
+#include "support/linux/sysroot.h"
 #include "support/unit.h"
 
 #define SAMPLES FIXTURES "/../../../shared/fixtures/accel/"
@@ -23,7 +23,6 @@
 #define NOBODY 65534
 
 static struct {
-    char root[64];
     const struct device_backend *backend;
     void *state;
     struct device_identity devices[DEVICES_MAX];
@@ -33,31 +32,12 @@ static struct {
     struct device_reading reading;
 } rig;
 
-static char *path_of(const char *name)
-{
-    static char path[512];
-    snprintf(path, sizeof path, "%s/%s", rig.root, name);
-    return path;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static int remove_tree(const char *name)
-{
-    return nftw(path_of(name), remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 static int set_up(void **state)
 {
     (void)state;
     memset(&rig, 0, sizeof rig);
     umask(022);
-    snprintf(rig.root, sizeof rig.root, "/tmp/inferspy-sysroot-XXXXXX");
-    return mkdtemp(rig.root) ? setenv("INFERSPY_SYSROOT", rig.root, 1) : -1;
+    return sysroot_create();
 }
 
 static int tear_down(void **state)
@@ -66,18 +46,12 @@ static int tear_down(void **state)
     setfsuid(geteuid());
     if (rig.state)
         rig.backend->close(rig.state);
-    return remove_tree("");
+    return sysroot_remove("");
 }
 
 static void put(const char *name, const char *text)
 {
-    char *path = path_of(name);
-    for (char *slash = path + strlen(rig.root); (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0755);
-        *slash = '/';
-    }
-    FILE *file = fopen(path, "w");
+    FILE *file = fopen(sysroot_place(name), "w");
     assert_non_null(file);
     fprintf(file, "%s\n", text);
     assert_int_equal(fclose(file), 0);
@@ -86,8 +60,8 @@ static void put(const char *name, const char *text)
 /* Root may read anything, so it goes on as another user. */
 static void forbid(const char *name)
 {
-    assert_int_equal(chmod(path_of(name), 0), 0);
-    assert_int_equal(chmod(rig.root, 0755), 0);
+    assert_int_equal(chmod(sysroot_path(name), 0), 0);
+    assert_int_equal(chmod(sysroot_path(""), 0755), 0);
     setfsuid(NOBODY);
 }
 
@@ -170,7 +144,7 @@ static void intel_npu_works_sleeps_and_vanishes(void **state)
     assert_int_equal(take(0), DEVICE_ASLEEP);
     assert_int_equal(rig.reading.whole.engines[0].busy_ns, 750 * MS);
 
-    remove_tree(VPU);
+    sysroot_remove(VPU);
     assert_int_equal(take(0), DEVICE_LOST);
 }
 
@@ -193,7 +167,7 @@ static void rockchip_gives_each_core_and_vanishes(void **state)
     assert_int_equal(rig.reading.whole.engines[0].utilization, 0);
     assert_int_equal(rig.reading.clock_count, 0);
 
-    remove_tree("sys");
+    sysroot_remove("sys");
     assert_int_equal(take(0), DEVICE_LOST);
 }
 
@@ -233,7 +207,7 @@ static void jetson_works_sleeps_and_vanishes(void **state)
     assert_int_equal(take(0), DEVICE_ASLEEP);
     assert_int_equal(rig.reading.temperature_mk, UNKNOWN);
 
-    remove_tree(JETSON);
+    sysroot_remove(JETSON);
     assert_int_equal(take(0), DEVICE_LOST);
 }
 
@@ -275,7 +249,7 @@ static void rapl_counts_each_joule_once(void **state)
     assert_int_equal(rig.reading.energy_uj, 7);
     assert_int_equal(rig.reading.energy_range_uj, UNKNOWN);
 
-    remove_tree(ZONE "1:1");
+    sysroot_remove(ZONE "1:1");
     assert_int_equal(take(2), DEVICE_LOST);
     assert_int_equal(take(1), DEVICE_READ);
 }

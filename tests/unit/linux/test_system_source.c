@@ -1,12 +1,11 @@
 /* The system and cgroup sources, on made-up trees of /proc and /sys that change between ticks. */
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "sources/system/system.h"
+#include "support/linux/sysroot.h"
 #include "support/unit.h"
 #include "timeline/metrics.h"
 #include "timeline/tape.h"
@@ -16,7 +15,6 @@
 #define RUNNING "7 (app) S 1 7 7 0 -1 4194304 0"
 
 static struct {
-    char root[64];
     struct tape *tape;
     struct source_context context;
     const struct source *source;
@@ -29,17 +27,10 @@ static int set_up(void **state)
 {
     (void)state;
     memset(&rig, 0, sizeof rig);
-    snprintf(rig.root, sizeof rig.root, "/tmp/inferspy-sysroot-XXXXXX");
     rig.tape = tape_create();
     rig.context =
         (struct source_context){.recorder = rig.tape->recorder, .sample_period_ns = 10 * MS};
-    return mkdtemp(rig.root) ? setenv("INFERSPY_SYSROOT", rig.root, 1) : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
+    return sysroot_create();
 }
 
 static int tear_down(void **state)
@@ -47,23 +38,7 @@ static int tear_down(void **state)
     (void)state;
     played_free(&rig.played);
     tape_destroy(rig.tape);
-    return nftw(rig.root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-/* Rewrites the file in place, so that a descriptor that is kept open sees the new text. */
-static void put(const char *name, const char *text)
-{
-    char path[256];
-    snprintf(path, sizeof path, "%s/%s", rig.root, name);
-    for (char *slash = path + strlen(rig.root); (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
+    return sysroot_remove("");
 }
 
 static void begin(const struct source *source)
@@ -126,13 +101,13 @@ static const char *why_unavailable(const char *what)
 static void cpus_come_and_go(void **state)
 {
     (void)state;
-    put("proc/stat", "cpu  3 0 0 9\ncpu0 1 0 0 9\ncpu1 2 0 0 9\nintr 1\n");
-    put("proc/meminfo", "MemTotal: 10 kB\nMemFree: 1 kB\nMemAvailable: 6 kB\n");
+    sysroot_put("proc/stat", "cpu  3 0 0 9\ncpu0 1 0 0 9\ncpu1 2 0 0 9\nintr 1\n");
+    sysroot_put("proc/meminfo", "MemTotal: 10 kB\nMemFree: 1 kB\nMemAvailable: 6 kB\n");
     begin(&system_source);
     tick();
-    put("proc/stat", "cpu  4 0 0 9\ncpu0 2 0 0 9\n");
+    sysroot_put("proc/stat", "cpu  4 0 0 9\ncpu0 2 0 0 9\n");
     tick();
-    put("proc/stat", "cpu  6 0 0 9\ncpu0 2 0 0 9\ncpu1 3 0 0 9\ncpu9 1 0 0 0\n");
+    sysroot_put("proc/stat", "cpu  6 0 0 9\ncpu0 2 0 0 9\ncpu1 3 0 0 9\ncpu9 1 0 0 0\n");
     tick();
     end();
     assert_string_equal(values_of(METRIC_CPU_TIME, ""), "30000000 40000000 60000000 ");
@@ -151,7 +126,7 @@ static void a_thousand_cpus_are_read_on_a_slower_lane(void **state)
     for (size_t i = 0, length = strlen(text); i < 1000; i++)
         length += snprintf(text + length, sizeof text - length,
                            "cpu%zu %zu 0 0 12345678 0 0 0 0 0 0\n", i, i);
-    put("proc/stat", text);
+    sysroot_put("proc/stat", text);
     begin(&system_source);
     tick();
     end();
@@ -166,18 +141,18 @@ static void a_thousand_cpus_are_read_on_a_slower_lane(void **state)
 static void each_disk_byte_counts_once(void **state)
 {
     (void)state;
-    put("sys/block/sda/device/model", "");
-    put("sys/block/sdb/device/model", "");
-    put("sys/block/dm-0/size", "");
-    put("sys/block/nvme0n1/device/iopolicy", "");
-    put("proc/diskstats", DISK("sda", 100) STACKED(100));
+    sysroot_put("sys/block/sda/device/model", "");
+    sysroot_put("sys/block/sdb/device/model", "");
+    sysroot_put("sys/block/dm-0/size", "");
+    sysroot_put("sys/block/nvme0n1/device/iopolicy", "");
+    sysroot_put("proc/diskstats", DISK("sda", 100) STACKED(100));
     begin(&system_source);
     tick();
-    put("proc/diskstats", DISK("sdb", 5000) DISK("sda", 101) STACKED(101));
+    sysroot_put("proc/diskstats", DISK("sdb", 5000) DISK("sda", 101) STACKED(101));
     tick();
-    put("proc/diskstats", DISK("sdb", 5002) STACKED(102));
+    sysroot_put("proc/diskstats", DISK("sdb", 5002) STACKED(102));
     tick();
-    put("proc/diskstats", DISK("sda", 900) DISK("sdb", 7));
+    sysroot_put("proc/diskstats", DISK("sda", 900) DISK("sdb", 7));
     tick();
     end();
     assert_string_equal(values_of(METRIC_DISK_READ, ""), "0 512 1536 1536 ");
@@ -189,15 +164,15 @@ static void each_disk_byte_counts_once(void **state)
 static void virtual_interfaces_count_only_where_there_is_no_hardware(void **state)
 {
     (void)state;
-    put("sys/class/net/eno1/device/vendor", "");
-    put("proc/net/dev", LINK("lo", 10) LINK("veth", 10));
+    sysroot_put("sys/class/net/eno1/device/vendor", "");
+    sysroot_put("proc/net/dev", LINK("lo", 10) LINK("veth", 10));
     begin(&system_source);
     tick();
-    put("proc/net/dev", LINK("lo", 20) LINK("veth", 13));
+    sysroot_put("proc/net/dev", LINK("lo", 20) LINK("veth", 13));
     tick();
-    put("proc/net/dev", LINK("lo", 30) LINK("veth", 13) LINK("eno1", 50));
+    sysroot_put("proc/net/dev", LINK("lo", 30) LINK("veth", 13) LINK("eno1", 50));
     tick();
-    put("proc/net/dev", LINK("lo", 40) LINK("veth", 18) LINK("eno1", 55));
+    sysroot_put("proc/net/dev", LINK("lo", 40) LINK("veth", 18) LINK("eno1", 55));
     tick();
     end();
     assert_string_equal(values_of(METRIC_NET_RX, ""), "0 3 3 8 ");
@@ -213,9 +188,9 @@ static void count_working(void *context, const struct probe_result *result)
 static void what_cannot_be_read_is_unavailable_and_not_zero(void **state)
 {
     (void)state;
-    put("proc/meminfo", "MemTotal: 10 kB\n");
-    put("proc/diskstats", DISK("loop0", 1));
-    put("proc/net/dev", LINK("lo", 1));
+    sysroot_put("proc/meminfo", "MemTotal: 10 kB\n");
+    sysroot_put("proc/diskstats", DISK("loop0", 1));
+    sysroot_put("proc/net/dev", LINK("lo", 1));
     begin(&system_source);
     tick();
     end();
@@ -226,7 +201,7 @@ static void what_cannot_be_read_is_unavailable_and_not_zero(void **state)
     assert_non_null(strstr(why_unavailable("system disk I/O"), "no disk"));
     assert_non_null(strstr(why_unavailable("system network I/O"), "loopback"));
     int working = 0;
-    put("proc/stat", "cpu  1 1 1 1\n");
+    sysroot_put("proc/stat", "cpu  1 1 1 1\n");
     system_source.probe(&(struct probe_sink){count_working, &working});
     cgroup_source.probe(&(struct probe_sink){count_working, &working});
     assert_int_equal(working, 1);
@@ -234,18 +209,20 @@ static void what_cannot_be_read_is_unavailable_and_not_zero(void **state)
 
 static void put_pod(void)
 {
-    put("proc/self/mountinfo", V2_MOUNT);
-    put("proc/7/cgroup", "0::/pod/app\n");
-    put("proc/7/stat", RUNNING);
-    put(GROUP "pod/cpu.max", "25000 50000\n");
-    put(GROUP "pod/cpu.stat", "usage_usec 9\nnr_periods 8\nnr_throttled 7\nthrottled_usec 6\n");
-    put(GROUP "pod/memory.max", "max\n");
-    put(GROUP "pod/memory.current", "5000\n");
-    put(GROUP "pod/app/cpu.max", "200000 100000\n");
-    put(GROUP "pod/app/cpu.stat", "usage_usec 4\nnr_periods 3\nnr_throttled 2\nthrottled_usec 1\n");
-    put(GROUP "pod/app/memory.max", "1024\n");
-    put(GROUP "pod/app/memory.current", "600\n");
-    put(GROUP "pod/app/memory.stat", "anon 500\ninactive_file 88\n");
+    sysroot_put("proc/self/mountinfo", V2_MOUNT);
+    sysroot_put("proc/7/cgroup", "0::/pod/app\n");
+    sysroot_put("proc/7/stat", RUNNING);
+    sysroot_put(GROUP "pod/cpu.max", "25000 50000\n");
+    sysroot_put(GROUP "pod/cpu.stat",
+                "usage_usec 9\nnr_periods 8\nnr_throttled 7\nthrottled_usec 6\n");
+    sysroot_put(GROUP "pod/memory.max", "max\n");
+    sysroot_put(GROUP "pod/memory.current", "5000\n");
+    sysroot_put(GROUP "pod/app/cpu.max", "200000 100000\n");
+    sysroot_put(GROUP "pod/app/cpu.stat",
+                "usage_usec 4\nnr_periods 3\nnr_throttled 2\nthrottled_usec 1\n");
+    sysroot_put(GROUP "pod/app/memory.max", "1024\n");
+    sysroot_put(GROUP "pod/app/memory.current", "600\n");
+    sysroot_put(GROUP "pod/app/memory.stat", "anon 500\ninactive_file 88\n");
 }
 
 static void the_tightest_limit_is_followed_as_it_changes(void **state)
@@ -254,10 +231,10 @@ static void the_tightest_limit_is_followed_as_it_changes(void **state)
     put_pod();
     begin(&cgroup_source);
     tick();
-    put(GROUP "pod/cpu.max", "max 50000\n");
-    put(GROUP "pod/memory.max", "1000\n");
+    sysroot_put(GROUP "pod/cpu.max", "max 50000\n");
+    sysroot_put(GROUP "pod/memory.max", "1000\n");
     tick();
-    put(GROUP "pod/app/cpu.max", "max 100000\n");
+    sysroot_put(GROUP "pod/app/cpu.max", "max 100000\n");
     tick();
     end();
     assert_string_equal(values_of(METRIC_CPU_LIMIT, ""), "500 | 2000 ");
@@ -273,14 +250,14 @@ static void a_target_that_moves_is_followed_but_not_one_that_ends(void **state)
 {
     (void)state;
     put_pod();
-    put(GROUP "cpu.stat", "usage_usec 100\n");
-    put("proc/7/cgroup", "0::/\n");
+    sysroot_put(GROUP "cpu.stat", "usage_usec 100\n");
+    sysroot_put("proc/7/cgroup", "0::/\n");
     begin(&cgroup_source);
     tick();
-    put("proc/7/cgroup", "0::/pod/app\n");
+    sysroot_put("proc/7/cgroup", "0::/pod/app\n");
     tick();
-    put("proc/7/cgroup", "0::/\n");
-    put("proc/7/stat", "7 (app) Z 1 7 7 0 -1 4227084 0");
+    sysroot_put("proc/7/cgroup", "0::/\n");
+    sysroot_put("proc/7/stat", "7 (app) Z 1 7 7 0 -1 4227084 0");
     tick();
     end();
     assert_string_equal(values_of(METRIC_CPU_TIME, ""), "100000 | 9000 9000 ");
@@ -291,18 +268,19 @@ static void a_target_that_moves_is_followed_but_not_one_that_ends(void **state)
 static void a_version_1_container_sees_its_own_group_at_the_mount(void **state)
 {
     (void)state;
-    put("proc/7/cgroup", "3:memory:/docker/1\n2:cpuacct:/docker/1\n1:cpu:/docker/1\n");
-    put("proc/self/mountinfo",
-        "1 0 0:1 /docker/1 /sys/fs/cgroup/cpu ro - cgroup cgroup rw,cpu\n"
-        "2 0 0:2 /docker/1 /sys/fs/cgroup/cpuacct ro - cgroup cgroup rw,cpuacct\n"
-        "3 0 0:3 /docker/1 /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n");
-    put(GROUP "cpu/cpu.cfs_quota_us", "150000\n");
-    put(GROUP "cpu/cpu.cfs_period_us", "100000\n");
-    put(GROUP "cpu/cpu.stat", "nr_periods 3\nnr_throttled 2\nthrottled_time 11\n");
-    put(GROUP "cpuacct/cpuacct.usage", "77\n");
-    put(GROUP "memory/memory.limit_in_bytes", "9223372036854771712\n");
-    put(GROUP "memory/memory.usage_in_bytes", "600\n");
-    put(GROUP "memory/memory.stat", "hierarchical_memory_limit 4096\ntotal_inactive_file 100\n");
+    sysroot_put("proc/7/cgroup", "3:memory:/docker/1\n2:cpuacct:/docker/1\n1:cpu:/docker/1\n");
+    sysroot_put("proc/self/mountinfo",
+                "1 0 0:1 /docker/1 /sys/fs/cgroup/cpu ro - cgroup cgroup rw,cpu\n"
+                "2 0 0:2 /docker/1 /sys/fs/cgroup/cpuacct ro - cgroup cgroup rw,cpuacct\n"
+                "3 0 0:3 /docker/1 /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n");
+    sysroot_put(GROUP "cpu/cpu.cfs_quota_us", "150000\n");
+    sysroot_put(GROUP "cpu/cpu.cfs_period_us", "100000\n");
+    sysroot_put(GROUP "cpu/cpu.stat", "nr_periods 3\nnr_throttled 2\nthrottled_time 11\n");
+    sysroot_put(GROUP "cpuacct/cpuacct.usage", "77\n");
+    sysroot_put(GROUP "memory/memory.limit_in_bytes", "9223372036854771712\n");
+    sysroot_put(GROUP "memory/memory.usage_in_bytes", "600\n");
+    sysroot_put(GROUP "memory/memory.stat",
+                "hierarchical_memory_limit 4096\ntotal_inactive_file 100\n");
     begin(&cgroup_source);
     tick();
     end();
@@ -317,7 +295,7 @@ static void a_group_out_of_sight_is_unavailable(void **state)
 {
     (void)state;
     put_pod();
-    put("proc/7/cgroup", "0::/../elsewhere\n");
+    sysroot_put("proc/7/cgroup", "0::/../elsewhere\n");
     begin(&cgroup_source);
     tick();
     end();
