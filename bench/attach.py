@@ -12,9 +12,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from common import INFERSPY, WORKLOADS, Bench, Row, output_of, spread, words
+from common import INFERSPY, WORKLOADS, Bench, Row, cpu_s, output_of, spread, words
 from inference import quartiles, start, take_turn
-from sampling import cpu_us
 
 LAUNCHES = 50
 CYCLES = 200
@@ -98,10 +97,10 @@ def catches(bench: Bench, host: str, *command: object) -> Row:
 def waiting_cost(bench: Bench) -> Row:
     seconds = 5
     with recording(bench, "Waiting for", "next") as waiter:
-        before = cpu_us(waiter.pid)
+        before = cpu_s(waiter.pid)
         for _ in range(10 * seconds):
             output_of("sleep", 0.1)
-        percent = (cpu_us(waiter.pid) - before) / seconds / 1e4
+        percent = (cpu_s(waiter.pid) - before) / seconds * 100
     detail = "while ten other programs start each second"
     return Row("next, while it waits", f"{percent:.2f}% of a core", "under 1%", percent < 1, detail)
 

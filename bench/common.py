@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +27,7 @@ class Row:
     measure: str
     result: str
     target: str
-    met: bool
+    met: bool | None  # None where there is no target
     detail: str = ""
 
 
@@ -39,6 +40,11 @@ def output_of(*command: object) -> str:
     if done.returncode != 0:
         raise RuntimeError(f"{done.args} ended with {done.returncode}:\n{done.stderr}")
     return done.stdout
+
+
+def cpu_s(pid: int) -> float:
+    """By the process's CPU clock, which unlike schedstat keeps threads that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def spread(values: Sequence[float], digits: int = 0) -> str:

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from http.client import HTTPConnection, HTTPResponse
 
-from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, output_of, spread, words
-from sampling import SETTLE_S
+from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, cpu_s, output_of, spread, words
+from peers import SETTLE_S
 
 SECONDS = 3
 RATE = 50
@@ -34,10 +34,6 @@ class Served:
         with connection.getresponse() as response:
             yield response
         connection.close()
-
-    def cpu_s(self) -> float:
-        """By the process's CPU clock, which unlike schedstat keeps threads that have ended."""
-        return time.clock_gettime(~self.pid << 3 | 2)
 
 
 @contextmanager
@@ -88,14 +84,14 @@ def page_cost(bench: Bench) -> Row:
     with served(bench) as server:
         time.sleep(SETTLE_S)
         for _ in range(bench.rounds):
-            before = server.cpu_s()
+            before = cpu_s(server.pid)
             time.sleep(SECONDS)
-            alone.append((server.cpu_s() - before) / SECONDS * 100)
+            alone.append((cpu_s(server.pid) - before) / SECONDS * 100)
             with server.get("stream?format=chunks") as stream:
                 list(lines_for(stream, 0.3))  # what was recorded before
-                before = server.cpu_s()
+                before = cpu_s(server.pid)
                 list(lines_for(stream, SECONDS))
-                watched.append((server.cpu_s() - before) / SECONDS * 100)
+                watched.append((cpu_s(server.pid) - before) / SECONDS * 100)
             time.sleep(0.5)  # until the collector has seen it go
     added = statistics.median(b - a for a, b in zip(alone, watched, strict=True))
     detail = f"the collector takes {spread(alone, 2)}% alone and {spread(watched, 2)}% with it"

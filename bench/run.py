@@ -18,15 +18,15 @@ import live
 import model_bench
 import operators
 import otlp
+import peers
 import playground
-import sampling
 import serve
 import stacks
 import trades
 from common import Bench
 
 GROUPS = {
-    "sampling": sampling.measure,
+    "peers": peers.measure,
     "inference": inference.measure,
     "attach": attach.measure,
     "devices": devices.measure,
@@ -58,7 +58,7 @@ def main() -> None:
         bench = Bench(Path(folder), arguments.rounds)
         for group in arguments.only or GROUPS:
             for row in GROUPS[group](bench):
-                verdict = "met" if row.met else "MISSED"
+                verdict = {True: "met", False: "MISSED", None: ""}[row.met]
                 line = f"{row.measure:<50}{row.result:<24}{row.target:<17}{verdict:<8}{row.detail}"
                 print(line, flush=True)
 

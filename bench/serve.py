@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from pathlib import Path
 
-from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, output_of, words
+from common import INFERSPY, ROOT, WORKLOADS, Bench, Row, cpu_s, output_of, words
 from live import Served
 
 EXAMPLE = ROOT / "examples" / "monitoring.yaml"
@@ -90,13 +90,13 @@ def default_cost(bench: Bench, how: str, socket: str | None) -> Iterator[Row]:
         service.stdout.readline()
         time.sleep(SETTLE_S)
         before, counted = held(server), scrape(server, "inferspy_inferences_total")
-        start_s, cpu_s = time.monotonic(), server.cpu_s()
+        start_s, before_s = time.monotonic(), cpu_s(server.pid)
         time.sleep(SECONDS)
-        cpu_s, elapsed_s = server.cpu_s() - cpu_s, time.monotonic() - start_s
+        used_s, elapsed_s = cpu_s(server.pid) - before_s, time.monotonic() - start_s
         counted = scrape(server, "inferspy_inferences_total") - counted
         resident = memory(server, "VmRSS")
         added = sum(size for sequence, size in held(server).items() if sequence not in before)
-    percent, ring = 100 * cpu_s / elapsed_s, added / elapsed_s * RING_S
+    percent, ring = 100 * used_s / elapsed_s, added / elapsed_s * RING_S
     yield Row(
         f"serve, default configuration, CPU, {how}",
         f"{percent:.2f}% of a core",

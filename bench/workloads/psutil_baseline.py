@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""The usual psutil sampling loop, as a baseline: PID HZ SECONDS [--threads] -> JSON on stdout."""
+"""The usual psutil sampling loop: PID HZ [--threads]. It runs until killed."""
 
 import collections
-import json
 import sys
 import time
 
@@ -10,12 +9,12 @@ import psutil
 
 
 def main() -> None:
-    pid, hz, seconds = int(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
+    pid, hz = int(sys.argv[1]), float(sys.argv[2])
     per_thread = "--threads" in sys.argv
     target = psutil.Process(pid)
     ring: collections.deque[list[object]] = collections.deque(maxlen=100_000)
-    start, cpu_start, samples = time.monotonic(), time.process_time(), 0
-    while time.monotonic() - start < seconds:
+    start, samples = time.monotonic(), 0
+    while True:
         with target.oneshot():
             row: list[object] = [
                 target.cpu_percent(),
@@ -29,13 +28,6 @@ def main() -> None:
         ring.append(row)
         samples += 1
         time.sleep(max(0.0, start + samples / hz - time.monotonic()))
-    cpu = time.process_time() - cpu_start
-    result = {
-        "samples": samples,
-        "cpu_us_per_sample": cpu / samples * 1e6,
-        "cpu_percent": cpu / (time.monotonic() - start) * 100,
-    }
-    print(json.dumps(result))
 
 
 if __name__ == "__main__":
