@@ -1,22 +1,20 @@
 /* Hands each record to the statistics that it belongs to. */
 #include "analysis/analysis.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/kept_definitions.h"
 #include "analysis/ledger.h"
+#include "analysis/notes.h"
+#include "analysis/status_window.h"
 #include "analysis/summary.h"
 #include "base/text.h"
 #include "timeline/schema.h"
 
 #define CPUS_KEPT 4096
-#define DEFINITIONS_KEPT 256
-#define PROVIDERS_KEPT 4096
-#define DROPS_KEPT 32
 /* By then the readings that enclose a run have arrived. */
 #define SETTLING_NS (2 * NS_PER_S)
-#define STATUS_WINDOW_NS (900 * NS_PER_MS)
 
 struct track {
     struct series series; /* its measure is found at its first sample */
@@ -26,14 +24,6 @@ struct track {
     struct device *device;
     struct figure *figure; /* of that device */
     bool was_busy_before;  /* in its last interval before the range */
-};
-
-/* What the status line's rates are taken over. */
-struct status_window {
-    int64_t start_ns, inferences;
-    double cpu_ns, cpu_covered_ns;
-    struct histogram latency_ns;
-    bool was_filled;
 };
 
 struct analysis {
@@ -109,68 +99,6 @@ static bool define_recording(struct analysis *analysis, const struct definition 
     return true;
 }
 
-/* Stores a copy at `index`, which may be the list's end. */
-static bool keep(definition_list *list, size_t index, const struct definition *definition)
-{
-    if (index == (definition->kind == DEFINITION_PROVIDER ? PROVIDERS_KEPT : DEFINITIONS_KEPT))
-        return true;
-    struct definition *copy = definition_copy(definition);
-    if (!copy || !ARRAY_RESERVE(*list, index + 1)) {
-        free(copy);
-        return false;
-    }
-    if (index == list->count)
-        list->count++;
-    else
-        free(list->items[index]);
-    list->items[index] = copy;
-    return true;
-}
-
-static bool keep_unavailable(definition_list *list, const struct definition *definition)
-{
-    size_t i = 0;
-    while (i < list->count &&
-           strcmp(list->items[i]->unavailable.what, definition->unavailable.what) != 0)
-        i++;
-    return keep(list, i, definition);
-}
-
-static bool keep_source(definition_list *list, const struct definition *definition)
-{
-    const struct track_definition *track = &definition->track;
-    for (size_t i = 0; i < list->count; i++) {
-        const struct track_definition *kept = &list->items[i]->track;
-        if (kept->scope == track->scope && strcmp(kept->name, track->name) == 0 &&
-            strcmp(kept->source, track->source) == 0)
-            return kept->resolution_ns >= track->resolution_ns || keep(list, i, definition);
-    }
-    return keep(list, list->count, definition);
-}
-
-static bool keep_trace(struct summary *summary, const struct definition *definition)
-{
-    free(summary->trace);
-    summary->trace = definition_copy(definition);
-    return summary->trace != NULL;
-}
-
-static bool keep_provider(definition_list *list, const struct definition *definition)
-{
-    size_t i = 0;
-    while (i < list->count && list->items[i]->id != definition->id)
-        i++;
-    return keep(list, i, definition);
-}
-
-static int compare_providers(const void *left, const void *right)
-{
-    const struct provider_definition *a = &(*(struct definition *const *)left)->provider;
-    const struct provider_definition *b = &(*(struct definition *const *)right)->provider;
-    return a->events != b->events ? (a->events < b->events) - (a->events > b->events)
-                                  : strcmp(a->guid, b->guid);
-}
-
 static bool define_track(struct analysis *analysis, struct entry *entry)
 {
     struct track *track = entry->user;
@@ -184,7 +112,7 @@ static bool define_track(struct analysis *analysis, struct entry *entry)
         entry->user = track;
     }
     series_describe(&track->series, &entry->definition->track);
-    return keep_source(&analysis->summary.sources, entry->definition);
+    return kept_definitions_add(&analysis->summary, entry->definition);
 }
 
 static bool on_define(void *context, struct entry *entry)
@@ -211,11 +139,9 @@ static bool on_define(void *context, struct entry *entry)
     case DEFINITION_IMAGE:
         return check(analysis, image_index_define(&summary->hot.table.images, entry));
     case DEFINITION_TRACE:
-        return check(analysis, keep_trace(summary, entry->definition));
     case DEFINITION_PROVIDER:
-        return check(analysis, keep_provider(&summary->providers, entry->definition));
     case DEFINITION_UNAVAILABLE:
-        return check(analysis, keep_unavailable(&summary->unavailable, entry->definition));
+        return check(analysis, kept_definitions_add(summary, entry->definition));
     default:
         return true;
     }
@@ -446,20 +372,6 @@ static bool on_cpu_sample(void *context, const struct cpu_sample *sample)
            check(analysis, hot_functions_add_addresses(&summary->hot, &summary->range, sample));
 }
 
-static bool count_drop(struct summary *summary, const struct note *note)
-{
-    struct drop drop = {.count = (double)max_i64(note->value, 0)};
-    text_copy(drop.what, sizeof drop.what, note->text);
-    summary->dropped += drop.count;
-    for (size_t i = 0; i < summary->drops.count; i++) {
-        if (strcmp(summary->drops.items[i].what, drop.what) == 0) {
-            summary->drops.items[i].count += drop.count;
-            return true;
-        }
-    }
-    return summary->drops.count == DROPS_KEPT || ARRAY_PUSH(summary->drops, drop);
-}
-
 static bool on_operator(void *context, struct entry *session, const struct operator_span *span)
 {
     (void)session;
@@ -470,55 +382,17 @@ static bool on_operator(void *context, struct entry *session, const struct opera
         return !analysis->out_of_memory;
     if (!models_find_operators(&summary->models, span->session, &operators))
         return check(analysis, false);
-    static const struct note homeless = {.value = 1, .text = "operators of forgotten sessions"};
+    static const struct note homeless = {
+        .kind = NOTE_DROPPED, .value = 1, .text = "operators of forgotten sessions"};
     return check(analysis, operators
                                ? operators_add(operators, span, &summary->models.operator_bytes)
-                               : count_drop(summary, &homeless));
-}
-
-static bool take_profile_note(struct summary *summary, const struct note *note)
-{
-    struct operators *operators;
-    summary->lacks_operators |= note->kind == NOTE_PROFILE_INCOMPLETE;
-    return models_find_operators(&summary->models, note->value, &operators) &&
-           (!operators || operators_take_note(operators, note));
-}
-
-static void take_rate_change(struct rate_changes *changes, const struct note *note)
-{
-    changes->lowest_hz = changes->count++ ? min_i64(changes->lowest_hz, note->value) : note->value;
-    if (changes->kept == RATE_CHANGES_KEPT)
-        memmove(changes->latest, changes->latest + 1, --changes->kept * sizeof *changes->latest);
-    struct rate_change *change = &changes->latest[changes->kept++];
-    change->time_ns = note->time_ns;
-    change->hz = note->value;
-    text_copy(change->why, sizeof change->why, note->text);
+                               : notes_take(summary, &homeless));
 }
 
 static bool on_note(void *context, const struct note *note)
 {
     struct analysis *analysis = context;
-    struct summary *summary = &analysis->summary;
-    /* A drop is noted when it is found, so one outside the range may still have hit it. */
-    if (note->kind == NOTE_DROPPED)
-        return check(analysis, count_drop(summary, note));
-    if (note->kind == NOTE_PROFILE_INCOMPLETE || note->kind == NOTE_PROFILE_REPAIRED)
-        return check(analysis, take_profile_note(summary, note));
-    if (note->kind == NOTE_TARGET_EXIT || note->kind == NOTE_TARGET_SIGNAL) {
-        summary->ended = true;
-        summary->signalled = note->kind == NOTE_TARGET_SIGNAL;
-        summary->exit_value = note->value;
-        text_copy(summary->signal_name, sizeof summary->signal_name, note->text);
-    }
-    if (note->kind == NOTE_SNAPSHOT) {
-        text_copy(summary->snapshot_cause, sizeof summary->snapshot_cause, note->text);
-        summary->snapshot_ns = note->time_ns;
-    }
-    if (note->kind == NOTE_RATE_CHANGE && note->time_ns <= summary->range.to_ns)
-        take_rate_change(&summary->rate_changes, note);
-    summary->still_running |= note->kind == NOTE_TARGET_RUNNING;
-    summary->gone |= note->kind == NOTE_TARGET_GONE;
-    return true;
+    return check(analysis, notes_take(&analysis->summary, note));
 }
 
 static bool on_mark(void *context, const struct mark *mark)
@@ -548,36 +422,8 @@ struct consumer analysis_consumer(struct analysis *analysis)
 
 void analysis_status(struct analysis *analysis, struct analysis_status *status)
 {
-    const struct range *range = &analysis->summary.range;
-    const struct measure *cpu = &analysis->summary.target[METRIC_CPU_TIME];
-    const struct measure *rss = &analysis->summary.target[METRIC_RSS];
-    struct status_window *window = &analysis->window;
-    struct analysis_status *now = &analysis->status;
-
-    now->elapsed_ns = max_i64(range->end_ns - range->origin_ns, 0);
-    now->rss_bytes = rss->known ? (int64_t)fmin(rss->last, 0x1p62) : UNKNOWN;
-    int64_t window_ns = now->elapsed_ns - window->start_ns;
-    if (window_ns >= STATUS_WINDOW_NS || (window_ns > 0 && !window->was_filled)) {
-        double covered_ns = cpu->covered_ns - window->cpu_covered_ns;
-        now->cpu_percent =
-            covered_ns > 0 ? 100 * (cpu->total - window->cpu_ns) / covered_ns : UNKNOWN;
-        now->inferences_per_s =
-            (double)(now->inferences - window->inferences) * NS_PER_S / (double)window_ns;
-        now->latency_p50_ms = window->latency_ns.count
-                                  ? histogram_percentile(&window->latency_ns, 50) / NS_PER_MS
-                                  : UNKNOWN;
-    }
-    if (window_ns >= STATUS_WINDOW_NS) {
-        histogram_free(&window->latency_ns);
-        *window = (struct status_window){
-            .start_ns = now->elapsed_ns,
-            .inferences = now->inferences,
-            .cpu_ns = cpu->total,
-            .cpu_covered_ns = cpu->covered_ns,
-            .was_filled = true,
-        };
-    }
-    *status = *now;
+    status_window_advance(&analysis->window, &analysis->summary, &analysis->status);
+    *status = analysis->status;
 }
 
 void analysis_live_view(struct analysis *analysis, struct live_view *view)
@@ -610,18 +456,9 @@ const struct summary *analysis_finish(struct analysis *analysis, const struct lo
     models_finish(&summary->models);
     hot_functions_finish(&summary->hot);
     marks_finish(&summary->marks);
-    if (summary->providers.count)
-        qsort((void *)summary->providers.items, summary->providers.count,
-              sizeof(struct definition *), compare_providers);
+    kept_definitions_finish(summary);
     findings_draw(&summary->findings, summary);
     return summary;
-}
-
-static void free_definitions(definition_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
 }
 
 void analysis_destroy(struct analysis *analysis)
@@ -637,10 +474,7 @@ void analysis_destroy(struct analysis *analysis)
         free(summary->cpus.items[i]);
     free(summary->cpus.items);
     free(summary->drops.items);
-    free_definitions(&summary->unavailable);
-    free_definitions(&summary->sources);
-    free_definitions(&summary->providers);
-    free(summary->trace);
+    kept_definitions_free(summary);
     tasks_free(&summary->tasks);
     models_free(&summary->models);
     process_memories_free(&summary->memories);
