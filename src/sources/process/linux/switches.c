@@ -14,6 +14,7 @@
 #include "os/clock.h"
 #include "sources/linux/kernel_file.h"
 #include "sources/linux/perf_refusal.h"
+#include "sources/linux/thread_listing.h"
 #include "sources/process/linux/switch_ring.h"
 
 /* By default a user may lock 516 KiB a CPU, so this leaves room for a second profiler. */
@@ -159,38 +160,19 @@ static void note_if_running(struct switches *switches, int32_t pid, int32_t tid)
             switches->rings.items[i].was_off_cpu = false;
 }
 
-struct listing {
-    struct switches *switches;
-    int32_t pid;
-    struct map met; /* a set of tids */
-    int cause;
-};
-
-static void follow_if_new(void *context, int32_t tid)
+static int follow_running_thread(void *switches, int32_t pid, int32_t tid)
 {
-    struct listing *listing = context;
-    if (listing->cause || map_get(&listing->met, (uint64_t)tid))
-        return;
-    int cause = map_put(&listing->met, (uint64_t)tid, listing)
-                    ? follow_thread(listing->switches, tid)
-                    : ENOMEM;
+    int cause = follow_thread(switches, tid);
     if (!cause)
-        note_if_running(listing->switches, listing->pid, tid);
-    listing->cause = cause == ESRCH ? 0 : cause;
+        note_if_running(switches, pid, tid);
+    return cause;
 }
 
-/* A thread may start another before it is followed, so they are listed until none is new. */
 static int follow_running_process(struct switches *switches, int32_t pid)
 {
-    struct listing listing = {.switches = switches, .pid = pid};
-    size_t before = SIZE_MAX;
-    for (int pass = 0; pass < LISTINGS_MAX && listing.met.count != before; pass++) {
-        before = listing.met.count;
-        kernel_folder_each_number(kernel_file_open("/proc/%d/task", pid), follow_if_new, &listing);
-    }
-    map_free(&listing.met);
+    int cause = thread_listing_follow(pid, LISTINGS_MAX, follow_running_thread, switches);
     switches->context->threads_need_reading = true; /* for their names, and to count from */
-    return listing.cause;
+    return cause;
 }
 
 static void watch(void *state, int32_t pid, int64_t since_ns)

@@ -6,8 +6,8 @@
 
 #include "base/array.h"
 #include "os/clock.h"
-#include "sources/linux/kernel_file.h"
 #include "sources/linux/perf_refusal.h"
+#include "sources/linux/thread_listing.h"
 #include "sources/stacks/linux/address_space.h"
 #include "sources/stacks/linux/libdw_api.h"
 #include "sources/stacks/linux/sample_rings.h"
@@ -188,21 +188,10 @@ static int64_t poll_rings(void *state, int64_t now_ns)
     return now_ns + min_i64(stacks->facts.fills_in_ns / 4, LONGEST_PAUSE_NS);
 }
 
-struct listing {
-    struct sample_rings *rings;
-    struct map met; /* a set of tids */
-    int cause;
-};
-
-static void follow_if_new(void *context, int32_t tid)
+static int follow_thread(void *rings, int32_t pid, int32_t tid)
 {
-    struct listing *listing = context;
-    if (listing->cause || map_get(&listing->met, (uint64_t)tid))
-        return;
-    int cause = map_put(&listing->met, (uint64_t)tid, listing)
-                    ? sample_rings_follow(listing->rings, tid)
-                    : ENOMEM;
-    listing->cause = cause == ESRCH ? 0 : cause;
+    (void)pid;
+    return sample_rings_follow(rings, tid);
 }
 
 static void watch_process(void *state, int32_t pid)
@@ -212,19 +201,12 @@ static void watch_process(void *state, int32_t pid)
     struct sampled_process *process = add_process(stacks, pid);
     if (process && process->is_heir)
         return;
-    /* A thread may start another before it is followed, so they are listed until none is new. */
-    struct listing listing = {.rings = stacks->rings};
-    size_t before = SIZE_MAX;
-    for (int pass = 0; pass < LISTINGS_MAX && listing.met.count != before; pass++) {
-        before = listing.met.count;
-        kernel_folder_each_number(kernel_file_open("/proc/%d/task", pid), follow_if_new, &listing);
-    }
-    map_free(&listing.met);
+    int cause = thread_listing_follow(pid, LISTINGS_MAX, follow_thread, stacks->rings);
     if (process)
         address_space_read(process->space);
-    if (listing.cause) {
+    if (cause) {
         struct error why;
-        const char *fix = perf_refusal_explain(listing.cause, &why);
+        const char *fix = perf_refusal_explain(cause, &why);
         recorder_unavailable(stacks->recorder, "some threads' " STACKS_WHAT, why.text, fix);
     }
 }
