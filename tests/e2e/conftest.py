@@ -44,6 +44,7 @@ from harness import (  # noqa: E402
     record_to,
 )
 from host_support import build_host, build_windows_host  # noqa: E402
+from probe_support import build_puppet  # noqa: E402
 from server_support import ANY_PORT, serving  # noqa: E402
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -203,3 +204,9 @@ def serve():
         yield lambda command, *words, **options: stack.enter_context(
             serving(INFERSPY, command, *ANY_PORT, *words, **options)
         )
+
+
+@pytest.fixture
+def ort_program(tmp_path_factory):
+    """tests/hosts/linux/puppet.c, built. Skips the test where probes are not allowed."""
+    return build_puppet(tmp_path_factory.getbasetemp())

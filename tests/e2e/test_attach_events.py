@@ -19,7 +19,6 @@ from probe_support import (
     Puppet,
     Spy,
     all_spans,
-    build_puppet,
     inferences,
     only_child,
     patched_bytes,
@@ -29,21 +28,16 @@ from probe_support import (
 
 
 @pytest.fixture
-def program(tmp_path_factory):
-    return build_puppet(tmp_path_factory.getbasetemp())
-
-
-@pytest.fixture
 def dense(models):
     return models / "dense.onnx"
 
 
 @pytest.fixture
-def puppet(start, program):
+def puppet(start, ort_program):
     """puppet(*orders, under=[...]) gives a Puppet that has carried them out."""
 
     def start_puppet(*orders, under=()):
-        started = Puppet(start(*under, program))
+        started = Puppet(start(*under, ort_program))
         started.do(*orders)
         return started
 
@@ -103,7 +97,7 @@ def test_a_runs_end_is_probed_at_a_branch_which_is_cheaper_than_a_return(puppet,
     assert list(patched_bytes(target.pid)).count(long_jne) == 1
 
 
-def test_pythons_module(start, program, attach, ort, dense, tmp_path):
+def test_pythons_module(start, ort_program, attach, ort, dense, tmp_path):
     target = Puppet(start(ort.python, PYTHON_PUPPET))
     target.do(f"create {dense}")
     spy = attach(target.pid)
@@ -249,10 +243,10 @@ def test_a_process_with_no_runtime_gets_one_line(puppet, attach):
 
 
 @pytest.fixture
-def public(program, dense):
+def public(ort_program, dense):
     """A folder that any user may use, with inferspy, the puppet, a runtime and a model."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        for file in (INFERSPY, program, dense):
+        for file in (INFERSPY, ort_program, dense):
             shutil.copy(file, name)
         shutil.copy(NEW_ORT.library, f"{name}/libonnxruntime.so")
         os.chmod(name, 0o777)
@@ -292,7 +286,7 @@ def test_two_capabilities_suffice_for_ones_own_process(start, public):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_doctor_tries_a_probe(program, method):
+def test_doctor_tries_a_probe(ort_program, method):
     lines = inferspy("doctor", env=METHODS[method]).stdout.splitlines()
     (line,) = (line for line in lines if "BPF uprobes" in line)
     assert line.startswith("yes")

@@ -4,23 +4,17 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from browser_support import Profiling, figure
 from harness import INFERSPY, NEW_ORT, read_report, wait_until
-from probe_support import PYTHON_PUPPET, Puppet, build_puppet, only_child, wait_until_armed
+from probe_support import PYTHON_PUPPET, Puppet, only_child, wait_until_armed
 from server_support import ANY_PORT, serving
 from test_attach import island  # noqa: F401
 
 
 def expect_inferences(ui, count):
     expect(figure(ui.model("dense.onnx"), "Inferences")).to_have_text(str(count))
-
-
-@pytest.fixture
-def ort_program(tmp_path_factory):
-    return build_puppet(tmp_path_factory.getbasetemp())
 
 
 def test_a_run_is_followed_paused_caught_up_with_and_saved(visit, serve, models):

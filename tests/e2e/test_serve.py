@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import INFERSPY, NEW_ORT, inferspy, read_report, wait_until
-from probe_support import PYTHON_PUPPET, Puppet, build_puppet, only_child, patches, wait_until_armed
+from probe_support import PYTHON_PUPPET, Puppet, only_child, patches, wait_until_armed
 from server_support import ANY_PORT, serving
 from test_attach import (  # noqa: F401
     NOBODY,
@@ -42,11 +42,6 @@ def serve_with():
 @pytest.fixture
 def server(serve_with):
     return serve_with()
-
-
-@pytest.fixture
-def ort_program(tmp_path_factory):
-    return build_puppet(tmp_path_factory.getbasetemp())
 
 
 def post(server, path, body=None):
