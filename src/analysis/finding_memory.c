@@ -15,6 +15,8 @@
 /* A runtime that fills a heap which it reserved earlier stops in the end. */
 #define RESERVED_HEAP_FILLS_NS (300 * NS_PER_S)
 #define LEAST_ARENA_SHARE 0.25
+/* The runtime's profiler holds about 2.5 KB for each operator that ran. */
+#define PROFILE_BYTES_A_CALL 3072
 
 struct leak {
     const struct process_memory *process;
@@ -45,6 +47,24 @@ static double bytes_of_sessions(const struct summary *summary, const struct proc
     return sum;
 }
 
+/* What the runtime's profiler took after the process's warm-up, which is its first quarter. */
+static double bytes_of_profiles(const struct summary *summary, const struct process_memory *process)
+{
+    double calls = 0, runs = 0;
+    for (size_t i = 0; i < summary->models.kept.count; i++) {
+        const struct model *model = summary->models.kept.items[i];
+        for (size_t j = 0; j < model->listed.count; j++) {
+            if (model->listed.items[j]->definition->session.pid == process->pid) {
+                calls += (double)model->operators.sum.calls;
+                runs += (double)model->operators.runs;
+                break;
+            }
+        }
+    }
+    double warm_runs = fmin(runs, (double)process->inferences) - (double)process->inferences / 4;
+    return warm_runs > 0 ? warm_runs * calls / runs * PROFILE_BYTES_A_CALL : 0;
+}
+
 static double bytes_a_run(const struct process_memory *process, const struct climb *climb)
 {
     double runs_a_ns =
@@ -68,7 +88,7 @@ static bool find_leak(const struct summary *summary, const struct process_memory
 {
     if (process->inferences < FEWEST_RUNS)
         return false;
-    double explained = bytes_of_sessions(summary, process);
+    double explained = bytes_of_sessions(summary, process) + bytes_of_profiles(summary, process);
     struct climb allocated = process_memory_climb(process, &process->allocated);
     *leak = (struct leak){process, "Allocated", allocated};
     if (is_leak(process, &allocated, explained))

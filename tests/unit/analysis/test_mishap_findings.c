@@ -131,6 +131,28 @@ static void memory_that_levels_off_is_no_leak(void **state)
     }
 }
 
+static void the_profilers_events_are_no_leak(void **state)
+{
+    /* 400 operators of 2.5 KB make up the growth of each run. */
+    const struct {
+        int operators, until_ms;
+        bool is_leak;
+    } cases[] = {{400, LENGTH_MS, false}, {10, LENGTH_MS, true}, {400, LENGTH_MS / 5, true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct scene *scene = afresh(state);
+        struct operator_span span = {.session = serve(scene, CPU, 10), .type = "Add"};
+        for (int64_t ms = 0; ms < cases[i].until_ms; ms += PERIOD_MS) {
+            span.run_start_ns = span.start_ns = span.end_ns = scene_ns(ms);
+            for (int j = 0; j < cases[i].operators; j++) {
+                span.opens_run = j == 0;
+                recorder_operator(scene->recorder, &span);
+            }
+        }
+        draw(scene, METRIC_ALLOCATED, leaking);
+        assert_int_equal(end_and_find(scene, "memory-growth") != NULL, cases[i].is_leak);
+    }
+}
+
 static void rss_tells_of_a_leak_only_if_more_was_asked_for(void **state)
 {
     for (int asked = 0; asked < 2; asked++) {
@@ -286,6 +308,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE_TEST(a_heap_that_keeps_rising_is_a_leak_though_rss_is_flat),
         SCENE_TEST(memory_that_levels_off_is_no_leak),
+        SCENE_TEST(the_profilers_events_are_no_leak),
         SCENE_TEST(rss_tells_of_a_leak_only_if_more_was_asked_for),
         SCENE_TEST(growth_for_new_shapes_is_the_arena),
         SCENE_TEST(sessions_in_turn_are_churn_and_a_pool_of_them_is_not),
