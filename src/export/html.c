@@ -19,18 +19,18 @@ static bool read_all(FILE *file, const char *path, struct buffer *recording, str
     /* The report is a second reading. */
     if (fseek(file, 0, SEEK_SET) != 0)
         return error_set(error, "--html cannot read %s twice: save it to a file first", path);
-    while (!feof(file)) {
+    bool is_too_large = os_file_exceeds(file, HTML_MAX_RECORDING_BYTES);
+    while (!is_too_large && !feof(file)) {
         uint8_t *room = buffer_reserve(recording, PIECE_BYTES);
         if (!room)
             return error_no_memory(error);
         recording->size += fread(room, 1, PIECE_BYTES, file);
         if (ferror(file))
             return error_set(error, "cannot read %s: %s", path, strerror(errno));
-        if (recording->size > HTML_MAX_RECORDING_BYTES)
-            return error_set(error, "%s is over the %zu MiB that a page can hold", path,
-                             HTML_MAX_RECORDING_BYTES >> 20);
+        is_too_large = recording->size > HTML_MAX_RECORDING_BYTES;
     }
-    return true;
+    return !is_too_large || error_set(error, "%s is over the %zu MiB that a page can hold", path,
+                                      HTML_MAX_RECORDING_BYTES >> 20);
 }
 
 bool html_read_recording(const char *path, struct buffer *recording, struct error *error)

@@ -4,6 +4,15 @@
 #include <errno.h>
 #include <string.h>
 
+bool os_file_exceeds(FILE *file, size_t limit)
+{
+    if (fseek(file, (long)limit, SEEK_SET) != 0)
+        return false;
+    bool exceeds = getc(file) != EOF;
+    rewind(file);
+    return exceeds;
+}
+
 bool os_file_close(FILE *file, const char *path, struct error *error)
 {
     /* A write that failed earlier left its cause in errno, unless closing finds a newer one. */

@@ -12,6 +12,10 @@ FILE *os_file_open(const char *path, struct error *error);
  * --force, unless `overwrite` is set; a device or a pipe is simply opened. */
 FILE *os_file_create(const char *path, bool overwrite, struct error *error);
 
+/* True if a file that was just opened holds more than `limit` bytes, which is under 2 GiB. Only
+ * reading a pipe can tell, so that is false. */
+bool os_file_exceeds(FILE *file, size_t limit);
+
 /* Flushes and closes, also after a failure. False if any write to `file` failed. */
 bool os_file_close(FILE *file, const char *path, struct error *error);
 

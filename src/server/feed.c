@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/state.h"
 #include "server/shared_totals.h"
 #include "timeline/file.h"
 
@@ -209,17 +210,24 @@ static bool load_chunk(void *context, const uint8_t *chunk, size_t size)
     return true;
 }
 
+static bool refuse_size(const char *path, struct error *error)
+{
+    return error_set(error,
+                     "%s is over 1 GiB, which is more than the dashboard can show; "
+                     "`inferspy report` and `inferspy export` read any size",
+                     path);
+}
+
 bool feed_open_file(struct feed *feed, const char *path, struct error *error)
 {
+    if (os_state_file_size(path) > (int64_t)MAX_FILE_BYTES)
+        return refuse_size(path, error);
     struct loading loading = {ring_create(SIZE_MAX, INT64_MAX), 0, UNKNOWN, UNKNOWN};
     if (!loading.ring)
         return error_no_memory(error);
     if (!recording_file_read_chunks(path, load_chunk, &loading, error)) {
         if (loading.size > MAX_FILE_BYTES)
-            error_set(error,
-                      "%s is over 1 GiB, which is more than the dashboard can show; "
-                      "`inferspy report` and `inferspy export` read any size",
-                      path);
+            refuse_size(path, error);
         ring_destroy(loading.ring);
         return false;
     }

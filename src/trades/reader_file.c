@@ -8,12 +8,16 @@
 
 #define STEP ((size_t)1 << 20)
 
-/* Stops just past the limit, which the parser then names. */
+/* A pipe is read to just past the limit, which the parser then names. */
 static bool load(const char *path, struct buffer *bytes, struct error *error)
 {
     FILE *file = strcmp(path, "-") == 0 ? stdin : os_file_open(path, error);
     if (!file)
         return false;
+    if (file != stdin && os_file_exceeds(file, SHEET_MAX_BYTES)) {
+        fclose(file);
+        return error_set(error, "%s: it is larger than 1 GiB", path);
+    }
     size_t got = STEP;
     for (uint8_t *room;
          got == STEP && bytes->size <= SHEET_MAX_BYTES && (room = buffer_reserve(bytes, STEP));)

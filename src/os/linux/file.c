@@ -40,7 +40,8 @@ static int open_existing(const char *path, bool overwrite)
 FILE *os_file_create(const char *path, bool overwrite, struct error *error)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor < 0 && errno == EEXIST)
+    bool is_new = descriptor >= 0;
+    if (!is_new && errno == EEXIST)
         descriptor = open_existing(path, overwrite);
     FILE *file = descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
     if (file)
@@ -51,6 +52,8 @@ FILE *os_file_create(const char *path, bool overwrite, struct error *error)
         error_set(error, "cannot write %s: %s", path, strerror(errno));
     if (descriptor >= 0)
         close(descriptor);
+    if (is_new)
+        unlink(path);
     return NULL;
 }
 
