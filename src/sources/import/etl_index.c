@@ -63,6 +63,11 @@ static int64_t search(struct etl_index *index, int64_t from)
     bool only_zeros = true;
     int64_t offset = from;
     for (size_t size; (size = etl_index_read(index, offset, bytes, sizeof bytes));) {
+        /* No buffer begins in zeros, which may go on for gigabytes. */
+        if (size == sizeof bytes && !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0) {
+            offset += SEARCH_SIZE;
+            continue;
+        }
         for (size_t at = 0; at < size && at < SEARCH_SIZE; at++, offset++) {
             struct etl_place place;
             if (probe(bytes + at, size - at, &place) && place.first_ticks > 0 &&
