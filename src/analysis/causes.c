@@ -285,10 +285,10 @@ void causes_settle(struct causes *causes, const struct surroundings *surrounding
 /* The least size that half of the runs with a known one do not exceed. */
 static double median_size(const struct shapes *shapes)
 {
-    double median = NAN, *sizes = calloc(shapes->kept.count + 1, sizeof *sizes);
-    for (size_t i = 0; sizes && i < shapes->kept.count; i++)
+    double median = NAN, sizes[SHAPES_A_MODEL];
+    for (size_t i = 0; i < shapes->kept.count; i++)
         sizes[i] = causes_input_size(shapes->kept.items[i]->inputs);
-    for (size_t i = 0; sizes && i < shapes->kept.count; i++) {
+    for (size_t i = 0; i < shapes->kept.count; i++) {
         int64_t balance = 0;
         for (size_t k = 0; k < shapes->kept.count; k++)
             balance += shapes->kept.items[k]->latency_ns.count *
@@ -296,7 +296,6 @@ static double median_size(const struct shapes *shapes)
         if (balance >= 0)
             median = fmin(median, sizes[i]);
     }
-    free(sizes);
     return median;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 
-#define SHAPES_A_MODEL 512
 #define SHAPES_IN_ALL 4096
 /* A full table makes room only this seldom, so that ever new shapes cost little. */
 #define REFUSALS_BEFORE_FOLDING 4096

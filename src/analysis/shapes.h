@@ -5,6 +5,8 @@
 #include "base/histogram.h"
 #include "base/map.h"
 
+#define SHAPES_A_MODEL 512
+
 struct shape {
     struct histogram latency_ns;
     uint64_t key;

@@ -5,6 +5,7 @@
 #include "cli/standing_options.h"
 #include "cli/trade_desk.h"
 #include "cli/watch_options.h"
+#include "os/file.h"
 #include "server/control_routes.h"
 #include "server/flight.h"
 #include "server/otlp/exporter.h"
@@ -191,6 +192,8 @@ static int serve_main(char **words)
     if (typed.check) {
         const char *path = typed.watch.config->path;
         printf("%s is valid.\n", path ? path : "The command line");
+        if (!os_file_close(stdout, "standard output", &error))
+            status = cli_fail("%s", error.text);
     } else if (typed.standing.print_env) {
         status = standing_print_environment(&service.standing);
     } else if (open_service(&service, &error) && start_as_told(&service, &typed, &error) &&

@@ -1,5 +1,6 @@
 #include "monitor/config.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,7 +82,7 @@ bool config_load(struct config *config, const char *path, struct error *error)
     char *text = malloc(CONFIG_MAX_BYTES + 1);
     size_t size = text ? fread(text, 1, CONFIG_MAX_BYTES + 1, file) : 0;
     bool loaded = !text          ? error_no_memory(error)
-                  : ferror(file) ? error_set(error, "cannot read %s", path)
+                  : ferror(file) ? error_set(error, "cannot read %s: %s", path, strerror(errno))
                                  : config_parse(config, path, text, size, error);
     fclose(file);
     free(text);
