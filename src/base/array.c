@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 bool array_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
 {
     if (wanted > SIZE_MAX / 2 / item_size)
@@ -12,7 +14,7 @@ bool array_grow(void *items_address, size_t *capacity, size_t wanted, size_t ite
         grown = wanted;
     void *items;
     memcpy(&items, items_address, sizeof items);
-    items = realloc(items, grown * item_size);
+    items = memory_resize(items, grown * item_size);
     if (!items)
         return false;
     memcpy(items_address, &items, sizeof items);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 struct interned {
     struct interned *same_hash;
     size_t size;
@@ -45,7 +47,7 @@ uint32_t intern_add(struct intern_table *table, const void *bytes, size_t size)
     uint32_t number = find_among(first, bytes, size);
     if (number != INTERN_NONE)
         return number;
-    struct interned *value = malloc(sizeof *value + size + 1);
+    struct interned *value = memory_allocate(sizeof *value + size + 1);
     if (!value || !ARRAY_RESERVE(table->list, table->list.count + 1) ||
         !map_put(&table->by_hash, hash, value)) {
         free(value);

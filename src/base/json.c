@@ -10,6 +10,8 @@
 
 /* yajl prints a few bytes at a time, which would be slow through stdio. */
 #define BUFFER_BYTES 8192
+/* A generator takes about 600 bytes, all of them when it is made. */
+#define GENERATOR_BYTES 2048
 
 struct json {
     yajl_gen generator;
@@ -18,7 +20,32 @@ struct json {
     bool indented;
     size_t used;
     char buffer[BUFFER_BYTES];
+    size_t generator_used;
+    max_align_t generator_memory[GENERATOR_BYTES / sizeof(max_align_t)];
 };
+
+/* yajl does not check all that it allocates, so it gets memory that is already there. */
+static void *generator_allocate(void *context, size_t size)
+{
+    struct json *json = context;
+    size_t first = json->generator_used, count = size / sizeof(max_align_t) + 1;
+    if (count > COUNT_OF(json->generator_memory) - first)
+        return NULL;
+    json->generator_used += count;
+    return &json->generator_memory[first];
+}
+
+/* Never called, as the text goes to print(). */
+static void *generator_resize(void *context, void *block, size_t size)
+{
+    (void)context, (void)block, (void)size;
+    return NULL;
+}
+
+static void generator_release(void *context, void *block)
+{
+    (void)context, (void)block;
+}
 
 static void flush(struct json *json)
 {
@@ -60,8 +87,9 @@ static void print(void *context, const char *text, size_t size)
 struct json *json_create(FILE *stream, bool indented)
 {
     struct json *json = calloc(1, sizeof *json);
+    yajl_alloc_funcs memory = {generator_allocate, generator_resize, generator_release, json};
     if (json)
-        json->generator = yajl_gen_alloc(NULL);
+        json->generator = yajl_gen_alloc(&memory);
     if (!json || !json->generator) {
         free(json);
         return NULL;
@@ -84,8 +112,6 @@ struct json *json_create_in(struct buffer *out, bool indented)
 
 void json_destroy(struct json *json)
 {
-    if (json)
-        yajl_gen_free(json->generator);
     free(json);
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 static size_t home_of(const struct map *map, uint64_t key)
 {
     key = (key ^ (key >> 32)) * UINT64_C(0x9E3779B97F4A7C15);
@@ -20,7 +22,7 @@ static struct map_slot *slot_of(const struct map *map, uint64_t key)
 static bool grow(struct map *map)
 {
     struct map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 8};
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = memory_zeroed(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 /* How many bytes at `bytes` could begin a character, and in `needed` how many it takes. The
  * ranges are those of the Unicode standard's table of well-formed byte sequences. */
 static size_t well_formed_prefix(const unsigned char *bytes, size_t size, size_t *needed)
@@ -60,7 +62,7 @@ char *text_duplicate(const char *text)
     if (!text)
         return NULL;
     size_t size = strlen(text) + 1;
-    char *copy = malloc(size);
+    char *copy = memory_allocate(size);
     return copy ? memcpy(copy, text, size) : NULL;
 }
 

@@ -1,9 +1,4 @@
 /* inferspy snapshot: saves the recent past of a running `serve`. */
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <yajl/yajl_tree.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/listen_options.h"
@@ -14,6 +9,11 @@
 #include "server/presence.h"
 #include "server/snapshot_route.h"
 #include "timeline/file.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/json_reader.h"
 
 #define MAX_ANSWER_BYTES 65536
 /* A server that is sending has something new at least each second. */
@@ -160,9 +160,10 @@ static const char *text_in(yajl_val answer, const char *key)
 
 static int tell_answer(struct snapshot_call *call)
 {
-    buffer_add(&call->answer, "", 1);
-    yajl_val answer =
-        call->answer.failed ? NULL : yajl_tree_parse((const char *)call->answer.bytes, NULL, 0);
+    yajl_val answer;
+    if (call->answer.failed || json_read_tree(call->answer.bytes, call->answer.size,
+                                              JSON_READ_MAX_DEPTH, &answer, NULL) == JSON_NO_MEMORY)
+        return cli_fail("out of memory");
     const char *path = text_in(answer, "path"), *profile = text_in(answer, "profile");
     const char *why = text_in(answer, "error"), *fix = text_in(answer, "fix");
     int status = EXIT_FINE;

@@ -2,38 +2,8 @@
 
 #include <stdlib.h>
 
-#include <yajl/yajl_parse.h>
-#include <yajl/yajl_tree.h>
-
 #include "base/text.h"
-
-static int enter(void *depth)
-{
-    return ++*(int *)depth <= CHAT_REPLY_MAX_DEPTH;
-}
-
-static int leave(void *depth)
-{
-    --*(int *)depth;
-    return true;
-}
-
-/* yajl frees a tree by recursion, and can leak one that it gives up on, so this goes first. */
-static bool is_sound(const char *text, size_t size)
-{
-    static const yajl_callbacks callbacks = {.yajl_start_map = enter,
-                                             .yajl_end_map = leave,
-                                             .yajl_start_array = enter,
-                                             .yajl_end_array = leave};
-    int depth = 0;
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &depth);
-    if (!parser)
-        return false;
-    bool sound = yajl_parse(parser, (const unsigned char *)text, size) == yajl_status_ok &&
-                 yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    return sound;
-}
+#include "formats/json_reader.h"
 
 /* A token can end inside a character, and some servers pass that on. */
 static yajl_val parse_repaired(const void *bytes, size_t size)
@@ -43,7 +13,8 @@ static yajl_val parse_repaired(const void *bytes, size_t size)
     if (!text)
         return NULL;
     size = text_copy_bytes(text, capacity, bytes, size);
-    yajl_val tree = is_sound(text, size) ? yajl_tree_parse(text, NULL, 0) : NULL;
+    yajl_val tree;
+    json_read_tree(text, size, CHAT_REPLY_MAX_DEPTH, &tree, NULL);
     free(text);
     return tree;
 }

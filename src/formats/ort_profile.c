@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "formats/ort_profile_event.h"
 #include "formats/ort_profile_runs.h"
@@ -59,7 +60,7 @@ bool ort_profile_recognises(const uint8_t *head, size_t size)
 
 struct ort_profile *ort_profile_create(ort_profile_handler *handler, void *context)
 {
-    struct ort_profile *profile = calloc(1, sizeof *profile);
+    struct ort_profile *profile = memory_zeroed(1, sizeof *profile);
     if (profile)
         profile->runs = (struct ort_runs){.handler = handler, .context = context, .pid = UNKNOWN};
     return profile;
@@ -87,7 +88,7 @@ static const char *keep_name(struct ort_profile *profile, struct ort_event_text 
         if (equals(text, name))
             return name;
     profile->name_bytes += text.size + NAME_OVERHEAD;
-    name = profile->name_bytes <= MAX_NAME_BYTES ? calloc(1, text.size + 1) : NULL;
+    name = profile->name_bytes <= MAX_NAME_BYTES ? memory_zeroed(1, text.size + 1) : NULL;
     if (name && map_put(&profile->names, key, name))
         return memcpy(name, text.at, text.size);
     free(name);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 /* More than ONNX Runtime records in all. Past either, what waits is given as leftovers. */
 #define MAX_WAITING ((size_t)1 << 20)
 #define MAX_THREADS ((size_t)1 << 16)
@@ -77,7 +79,7 @@ static struct ort_thread *find_thread(struct ort_runs *runs, int32_t tid)
         return thread;
     if (runs->threads.count == MAX_THREADS && !ort_runs_give_leftovers(runs))
         return NULL;
-    thread = calloc(1, sizeof *thread);
+    thread = memory_zeroed(1, sizeof *thread);
     if (thread && map_put(&runs->threads, (uint32_t)tid, thread))
         return thread;
     free(thread);

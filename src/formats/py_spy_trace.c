@@ -1,10 +1,10 @@
 #include "formats/py_spy_trace.h"
 
+#include "base/text.h"
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
-#include "base/text.h"
+#include "formats/json_reader.h"
 
 /* A list of events, each with its "args". */
 #define EVENT_DEPTH 2
@@ -102,13 +102,13 @@ bool py_spy_trace_parse(struct py_spy_trace *trace, const uint8_t *bytes, size_t
     };
     struct reader reader = {.trace = trace};
     buffer_add(&trace->text, "", 1);
-    yajl_handle parser = trace->text.failed ? NULL : yajl_alloc(&callbacks, NULL, &reader);
-    if (!parser)
+    enum json_reading reading = trace->text.failed
+                                    ? JSON_NO_MEMORY
+                                    : json_read_events(bytes, size, &callbacks, &reader, NULL);
+    if (reading == JSON_NO_MEMORY)
         return error_no_memory(error);
-    bool is_whole = yajl_parse(parser, bytes, size) == yajl_status_ok &&
-                    yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    return is_whole || error_set(error, "its output is cut short, or is no Chrome trace");
+    return reading == JSON_READ ||
+           error_set(error, "its output is cut short, or is no Chrome trace");
 }
 
 void py_spy_trace_free(struct py_spy_trace *trace)

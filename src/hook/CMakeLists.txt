@@ -13,7 +13,7 @@ if(WIN32)
   # The collector gets the hook into the target just as a hook gets it into a child.
   target_sources(inferspy_hook_layer PRIVATE windows/invite.c)
   target_link_libraries(inferspy_hook_layer PRIVATE inferspy_formats_layer ntdll)
-  target_sources(inferspy_hook PRIVATE ../base/text.c ../base/utf16.c ../formats/pe.c)
+  target_sources(inferspy_hook PRIVATE ../base/memory.c ../base/text.c ../base/utf16.c ../formats/pe.c)
   target_link_libraries(inferspy_hook PRIVATE ntdll)
   set_target_properties(inferspy_hook PROPERTIES PREFIX "")
 else()

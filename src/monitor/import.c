@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "monitor/join.h"
 
 /* Readers take a longer silence for a collector that stalled. */
@@ -20,7 +21,15 @@ struct import {
     void *output_context;
     bool output_failed;
     int64_t flushed_ns;
+    uint64_t earlier_shortages;
 };
+
+/* The join and the recorder leave out what they have no memory for, as a live recording must go on.
+ * An import can be tried again, so it fails instead. */
+static bool check_memory(const struct import *import, struct error *error)
+{
+    return memory_shortages() == import->earlier_shortages || error_no_memory(error);
+}
 
 static bool pass_on(void *context, const uint8_t *chunk, size_t size)
 {
@@ -50,6 +59,7 @@ struct import *import_open(const struct import_input *input, recorder_output *ou
                         .activity = {take_activity, import}},
             .output = output,
             .output_context = output_context,
+            .earlier_shortages = memory_shortages(),
         };
     if (!import || !import->context.recorder)
         error_no_memory(error);
@@ -77,7 +87,7 @@ static bool replay_until(struct import *import, int64_t tick_ns, struct error *e
 {
     for (bool done = false; !done && !import->output_failed;) {
         int64_t now_ns = import->importer->read(import->state, tick_ns, &done, error);
-        if (now_ns == UNKNOWN)
+        if (!check_memory(import, error) || now_ns == UNKNOWN)
             return false;
         if (done)
             join_add(import->join, &(struct activity){.kind = ACTIVITY_SAMPLE, .time_ns = now_ns});
@@ -112,7 +122,7 @@ bool import_run(struct import *import, struct error *error)
     join_finish(import->join, end_ns);
     import->join = NULL;
     flush(import, end_ns, true);
-    return !import->output_failed;
+    return !import->output_failed && check_memory(import, error);
 }
 
 void import_close(struct import *import)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "monitor/allocations.h"
 #include "monitor/pool.h"
 #include "monitor/runs.h"
@@ -11,14 +12,14 @@
 
 void *join_allocate(struct join *join, size_t size)
 {
-    void *memory = calloc(1, size);
+    void *memory = memory_zeroed(1, size);
     join->dropped += !memory;
     return memory;
 }
 
 struct join *join_create(const struct source_context *context, int64_t start_ns)
 {
-    struct join *join = malloc(sizeof *join);
+    struct join *join = memory_allocate(sizeof *join);
     if (join)
         *join = (struct join){.context = context,
                               .recorder = context->recorder,

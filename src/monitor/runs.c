@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "monitor/pool.h"
 #include "monitor/sessions.h"
 #include "monitor/tasks.h"
@@ -123,7 +124,7 @@ void join_run_begin(struct join *join, struct process *process, struct queued *q
     if (stale)
         abandon(join, stale);
     struct session *session = map_get(&process->sessions, activity->run.session);
-    struct run *run = session && session->id ? calloc(1, sizeof *run) : NULL;
+    struct run *run = session && session->id ? memory_zeroed(1, sizeof *run) : NULL;
     if (!run || !map_put(&process->runs, activity->run.key, run)) {
         join->dropped++;
         free(run);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/memory.h"
 #include "timeline/chunk.h"
 #include "timeline/column.h"
 #include "timeline/cpu_block.h"
@@ -146,7 +147,7 @@ static struct live *find_live(const struct packer *packer, uint32_t id, enum def
 
 static struct live *add_live(struct packer *packer, const struct batch_definition *definition)
 {
-    struct live *live = malloc(sizeof *live);
+    struct live *live = memory_allocate(sizeof *live);
     if (!live || packer->live_by_id.count >= LIVE_MAX_DEFINITIONS ||
         !map_put(&packer->live_by_id, definition->id, live)) {
         free(live);
@@ -180,7 +181,7 @@ static bool apply_definition(struct packer *packer, const struct batch_definitio
     if (packer->live_bytes + definition->size > LIVE_MAX_BYTES ||
         !ARRAY_RESERVE(packer->selected, packer->selected.count + 1))
         return false;
-    uint8_t *bytes = malloc(definition->size);
+    uint8_t *bytes = memory_allocate(definition->size);
     if (bytes && !live)
         live = add_live(packer, definition);
     if (!bytes || !live) {
@@ -524,7 +525,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
 
 struct packer *packer_create(recorder_output *output, void *context)
 {
-    struct packer *packer = calloc(1, sizeof *packer);
+    struct packer *packer = memory_zeroed(1, sizeof *packer);
     if (!packer)
         return NULL;
     packer->output = output;

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "timeline/chunk.h"
 #include "timeline/column.h"
@@ -89,7 +90,7 @@ static size_t frame_number(struct stack_writer *writer, const struct stack_frame
 
 struct stack_writer *stack_writer_create(void)
 {
-    return calloc(1, sizeof(struct stack_writer));
+    return memory_zeroed(1, sizeof(struct stack_writer));
 }
 
 static void table_free(struct table *table)
@@ -169,7 +170,7 @@ void stack_writer_write(struct buffer *out, const struct stack_writer *writer)
 
 struct stack_reader *stack_reader_create(void)
 {
-    return calloc(1, sizeof(struct stack_reader));
+    return memory_zeroed(1, sizeof(struct stack_reader));
 }
 
 void stack_reader_destroy(struct stack_reader *reader)

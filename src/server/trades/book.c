@@ -2,14 +2,14 @@
  * not at all, and only the last line can be torn. */
 #include "server/trades/book.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <yajl/yajl_tree.h>
-
 #include "base/text.h"
 #include "os/journal.h"
 #include "os/state.h"
 #include "os/thread.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/json_reader.h"
 
 #define HEADING "{\"inferspy_trades\":1}"
 #define READ_BYTES ((size_t)1 << 16)
@@ -195,10 +195,14 @@ static bool load_line(struct book *book, const char *text, size_t size, struct e
 {
     if (strspn(text, " \t\r") == size)
         return true;
-    yajl_val line = strlen(text) == size ? yajl_tree_parse(text, NULL, 0) : NULL;
+    yajl_val line;
+    enum json_reading reading = json_read_tree(text, size, JSON_READ_MAX_DEPTH, &line, NULL);
     struct posting posting;
-    bool is_sound =
-        posting_read_line(&posting, line, error) && admit(book, &posting, error) == BOOK_DONE;
+    bool is_read = posting_read_line(&posting, line, error);
+    enum book_outcome outcome = is_read ? admit(book, &posting, error) : BOOK_DONE;
+    /* A sound line must not pass for a bad or a torn one, which would be written over. */
+    book->is_behind |= reading == JSON_NO_MEMORY || posting.lacks_memory || outcome == BOOK_FAILED;
+    bool is_sound = is_read && outcome == BOOK_DONE;
     if (is_sound)
         remember(book, &posting);
     posting_free(&posting);
@@ -276,7 +280,7 @@ static bool load_through(struct book *book, struct buffer *rest, struct error *e
             *room = '\0';
             if (!size && rest->size && number > 1)
                 load_tail(book, (const char *)rest->bytes, rest->size, number);
-            return !size;
+            return !size && (!book->is_behind || error_no_memory(error));
         }
         rest->size += (size_t)size;
         if (number == 1 && !begins_as_ours((const char *)rest->bytes, rest->size))

@@ -118,8 +118,10 @@ static bool add_trade(struct posting *posting, yajl_val object, struct error *er
         return error_set(error, "\"pnl\" is missing");
     if (!posted.has_exit && posted.trade.entry_ms > posting->received_ms)
         return error_set(error, "\"entry_time\" is in the future; a time with no zone is UTC");
-    return trade_check(&posted.trade, error) &&
-           (ARRAY_PUSH(posting->trades, posted) || error_no_memory(error));
+    if (!trade_check(&posted.trade, error))
+        return false;
+    posting->lacks_memory = !ARRAY_PUSH(posting->trades, posted);
+    return !posting->lacks_memory || error_no_memory(error);
 }
 
 static bool add_list(struct posting *posting, yajl_val list, struct error *error)

@@ -20,6 +20,7 @@ struct posted_trade {
 struct posting {
     int64_t received_ms;
     ARRAY(struct posted_trade) trades;
+    bool lacks_memory; /* if it could not be read: that is why, and not its content */
 };
 
 /* `body` is one trade, or {"trades": [...]}. The posting is to be freed either way. */

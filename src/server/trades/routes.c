@@ -50,7 +50,10 @@ static void post_trades(struct http_request *request, void *book)
         return;
     struct posting posting;
     struct error error;
-    if (!posting_read_request(&posting, body, os_wall_clock_ns() / NS_PER_MS, &error))
+    bool is_read = posting_read_request(&posting, body, os_wall_clock_ns() / NS_PER_MS, &error);
+    if (posting.lacks_memory)
+        http_reply_error(request, 500, NULL, "out of memory");
+    else if (!is_read)
         http_reply_error(request, 400,
                          "send \"pnl\" and any of strategy, pnl_percent, symbol, entry_time, "
                          "exit_time and id; or {\"trades\": [...]}",

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "formats/etl.h"
 #include "sources/etw/kernel_events_stacks.h"
 #include "sources/etw/kernel_events_tasks.h"
@@ -271,7 +272,7 @@ void kernel_events_finish(struct kernel_events *events, int64_t end_ns)
 struct kernel_events *kernel_events_create(struct source_context *context,
                                            const struct kernel_events_options *options)
 {
-    struct kernel_events *events = malloc(sizeof *events);
+    struct kernel_events *events = memory_allocate(sizeof *events);
     if (!events)
         return NULL;
     *events = (struct kernel_events){

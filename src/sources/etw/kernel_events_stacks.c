@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 /* For a thread to come back from the kernel. */
 #define LONGEST_WAIT_NS NS_PER_S
 /* The kernel's, and then a 64-bit and a 32-bit one in user mode. */
@@ -84,7 +86,7 @@ void stacks_add_sample(struct stacks *stacks, const struct cpu_sample *sample, u
 {
     make_room(stacks);
     struct waiting_sample *earlier = map_get(&stacks->latest_by_tid, (uint64_t)sample->tid);
-    struct waiting_sample *waiting = malloc(sizeof *waiting);
+    struct waiting_sample *waiting = memory_allocate(sizeof *waiting);
     if (!waiting || !map_put(&stacks->latest_by_tid, (uint64_t)sample->tid, waiting)) {
         free(waiting);
         stacks->lost_samples++;
@@ -102,7 +104,7 @@ static void fill(struct stacks *stacks, struct part *part, const struct kernel_e
 {
     size_t depth = (size_t)min_i64((int64_t)event->stack.frame_count, CPU_SAMPLE_MAX_FRAMES);
     part->is_awaited = false;
-    part->frames = depth ? malloc(depth * sizeof *part->frames) : NULL;
+    part->frames = depth ? memory_allocate(depth * sizeof *part->frames) : NULL;
     part->depth = part->frames ? depth : 0;
     stacks->cut_stacks += part->depth != depth;
     for (size_t i = 0; i < part->depth; i++)
@@ -117,7 +119,7 @@ static struct part *part_of(struct stacks *stacks, const struct kernel_event *ev
     struct part *part = is_key ? map_get(&stacks->parts_by_key, event->stack.key) : NULL;
     if (part)
         return part;
-    part = malloc(sizeof *part);
+    part = memory_allocate(sizeof *part);
     if (!part || (is_key && !map_put(&stacks->parts_by_key, event->stack.key, part))) {
         free(part);
         stacks->cut_stacks++;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "timeline/schema.h"
 
 /* The idle threads' process, which also holds the kernel's images. */
@@ -99,8 +100,8 @@ void kernel_tasks_ask_again(struct kernel_tasks *tasks, int64_t time_ns)
 static struct kernel_process *process_of(struct kernel_tasks *tasks, int32_t pid)
 {
     struct kernel_process *process = map_get(&tasks->processes, (uint64_t)pid);
-    if (!process &&
-        (process = keep(tasks, &tasks->processes, (uint64_t)pid, calloc(1, sizeof *process))))
+    if (!process && (process = keep(tasks, &tasks->processes, (uint64_t)pid,
+                                    memory_zeroed(1, sizeof *process))))
         process->pid = pid;
     return process;
 }
@@ -177,7 +178,8 @@ static struct kernel_thread *add_thread(struct kernel_tasks *tasks, int32_t pid,
         return NULL;
     take_up_if_wanted(tasks, wanted.process, time_ns);
     uint64_t key = (uint64_t)wanted.tid;
-    struct kernel_thread *thread = keep(tasks, &tasks->threads, key, malloc(sizeof *thread));
+    struct kernel_thread *thread =
+        keep(tasks, &tasks->threads, key, memory_allocate(sizeof *thread));
     if (!thread)
         return NULL;
     if (!map_put(&wanted.process->threads, key, thread)) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "formats/tracelogging.h"
 #include "timeline/schema.h"
@@ -140,7 +141,7 @@ static struct work *begin_work(const struct step *step, struct work wanted)
     if (creation_of(step))
         fail_creation(step, creation_of(step), "the trace does not show how its creation ended");
     end_work(step);
-    struct work *work = malloc(sizeof *work);
+    struct work *work = memory_allocate(sizeof *work);
     if (!work || !map_put(&step->process->works, (uint64_t)step->event->tid, work)) {
         free(work);
         run_out_of_memory(step);
@@ -411,7 +412,7 @@ static const char *prepare(struct step *step)
         return NULL;
     step->process = map_get(&events->processes, (uint64_t)event->pid);
     if (!step->process) {
-        step->process = calloc(1, sizeof *step->process);
+        step->process = memory_zeroed(1, sizeof *step->process);
         if (!step->process || !map_put(&events->processes, (uint64_t)event->pid, step->process)) {
             free(step->process);
             run_out_of_memory(step);
@@ -508,7 +509,7 @@ bool ort_events_saw_session(const struct ort_events *events)
 
 struct ort_events *ort_events_create_for_watched(struct source_context *context)
 {
-    struct ort_events *events = calloc(1, sizeof *events);
+    struct ort_events *events = memory_zeroed(1, sizeof *events);
     if (events)
         events->context = context;
     return events;

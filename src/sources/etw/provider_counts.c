@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "formats/kernel_event.h"
 #include "formats/tracelogging.h"
@@ -26,7 +27,7 @@ struct provider_counts {
 
 struct provider_counts *provider_counts_create(struct recorder *recorder, const char *file)
 {
-    struct provider_counts *counts = malloc(sizeof *counts);
+    struct provider_counts *counts = memory_allocate(sizeof *counts);
     if (!counts)
         return NULL;
     *counts = (struct provider_counts){
@@ -49,7 +50,8 @@ static struct provider *provider_of(struct provider_counts *counts, const struct
     for (; (provider = map_get(&counts->providers, key)); key++)
         if (guid_equal(&provider->guid, guid))
             return provider;
-    provider = counts->providers.count < PROVIDER_COUNTS_MAX ? malloc(sizeof *provider) : NULL;
+    provider =
+        counts->providers.count < PROVIDER_COUNTS_MAX ? memory_allocate(sizeof *provider) : NULL;
     if (!provider || !map_put(&counts->providers, key, provider)) {
         free(provider);
         return NULL;

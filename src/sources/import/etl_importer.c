@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "sources/etw/kernel_events.h"
 #include "sources/etw/ort_events.h"
@@ -189,7 +190,7 @@ static bool prepare(struct etl_import *import, const struct import_input *input,
 static void *open_import(const struct import_input *input, struct source_context *context,
                          struct import_facts *facts, struct error *error)
 {
-    struct etl_import *import = malloc(sizeof *import);
+    struct etl_import *import = memory_allocate(sizeof *import);
     if (!import) {
         error_no_memory(error);
         return NULL;

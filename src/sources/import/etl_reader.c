@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "sources/import/etl_index.h"
 
 /* A merged trace has events from outside the times in its header, such as the rundown. */
@@ -48,7 +49,7 @@ static struct open_buffer *load(struct etl_reader *reader, const struct etl_plac
     size_t wanted =
         buffer->is_compressed ? buffer->stored_size : ETL_BUFFER_HEADER_SIZE + buffer->event_bytes;
     uint8_t *stored = buffer_reserve(&reader->stored, wanted);
-    struct open_buffer *open = stored ? malloc(sizeof *open + buffer->event_bytes) : NULL;
+    struct open_buffer *open = stored ? memory_allocate(sizeof *open + buffer->event_bytes) : NULL;
     if (!open) {
         etl_index_run_out_of_memory(&reader->index);
         return NULL;
@@ -174,7 +175,7 @@ static bool read_header(struct etl_reader *reader, struct error *error)
 
 struct etl_reader *etl_reader_open(const struct import_input *input, struct error *error)
 {
-    struct etl_reader *reader = calloc(1, sizeof *reader);
+    struct etl_reader *reader = memory_zeroed(1, sizeof *reader);
     if (!reader) {
         error_no_memory(error);
         return NULL;

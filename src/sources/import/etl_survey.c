@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "sources/etw/ort_events.h"
 
 static char member;
@@ -59,7 +60,7 @@ static bool was_asked_for(const struct survey *survey, int32_t pid, const char *
 static bool keep_elder(struct survey *survey, const struct etw_event *event)
 {
     size_t size = sizeof *event + event->payload_size;
-    struct etw_event *copy = survey->elder_bytes < SURVEY_MAX_BYTES ? malloc(size) : NULL;
+    struct etw_event *copy = survey->elder_bytes < SURVEY_MAX_BYTES ? memory_allocate(size) : NULL;
     if (!copy || !ARRAY_PUSH(survey->elders, copy)) {
         free(copy);
         return false;
@@ -101,7 +102,7 @@ static bool take_process(struct survey *survey, const struct etw_event *header,
     uint64_t pid = (uint64_t)event->pid;
     if (event->phase == KERNEL_BEGINS) {
         free(map_remove(&survey->births, pid));
-        int64_t *born_ns = malloc(sizeof *born_ns);
+        int64_t *born_ns = memory_allocate(sizeof *born_ns);
         if (!born_ns || !map_put(&survey->births, pid, born_ns)) {
             free(born_ns);
             return false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "formats/ort_profile.h"
 #include "sources/import/importer.h"
@@ -138,7 +139,7 @@ static void close_profile(void *state)
 static void *open_profile(const struct import_input *input, struct source_context *context,
                           struct import_facts *facts, struct error *error)
 {
-    struct profile_import *import = malloc(sizeof *import);
+    struct profile_import *import = memory_allocate(sizeof *import);
     if (!import) {
         error_no_memory(error);
         return NULL;
