@@ -33,10 +33,12 @@ static bool try_ring(struct channel *channel, uint32_t index, const struct chann
             atomic_store_explicit(&channel->filling, 1, memory_order_relaxed);
         return false;
     }
-    if (atomic_exchange_explicit(&ring->taken, 1, memory_order_acquire))
+    /* The program may have written over the ring. No other value counts as taken, and an odd head
+     * would put the padding past the ring's end. */
+    if (atomic_exchange_explicit(&ring->taken, 1, memory_order_acquire) == 1)
         return false;
 
-    uint32_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    uint32_t head = atomic_load_explicit(&ring->head, memory_order_relaxed) & ~UINT32_C(7);
     bool fits = has_room(ring, head, size);
     if (fits) {
         uint8_t *bytes = channel->bytes[index];

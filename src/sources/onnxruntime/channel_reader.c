@@ -243,13 +243,13 @@ static uint32_t read_record(struct channel_reader *reader, const uint8_t *ring, 
     return padded;
 }
 
-static void drain_ring(struct channel_reader *reader, uint32_t index,
+static void drain_ring(struct channel_reader *reader, uint32_t index, bool restate,
                        const struct activity_sink *sink)
 {
     struct channel_ring *ring = &reader->channel->rings[index];
     uint32_t head = atomic_load_explicit(&ring->head, memory_order_acquire) & ~UINT32_C(7);
     uint32_t tail = reader->tails[index];
-    if (head == tail)
+    if (head == tail && !restate)
         return;
     while (tail != head) {
         uint32_t unread = head - tail, taken = 0;
@@ -268,11 +268,13 @@ static void drain_ring(struct channel_reader *reader, uint32_t index,
 void channel_reader_drain(struct channel_reader *reader, const struct activity_sink *sink)
 {
     struct channel *channel = reader->channel;
-    if (channel_reader_is_filling(reader))
+    bool was_full = channel_reader_is_filling(reader);
+    if (was_full)
         channel->filling = 0;
-    int64_t rings = min_i64(channel->rings_used, CHANNEL_RINGS);
+    /* A ring also looks full once the program has written over its tail, so each is stated anew. */
+    int64_t rings = was_full ? CHANNEL_RINGS : min_i64(channel->rings_used, CHANNEL_RINGS);
     for (uint32_t index = 0; index < rings; index++)
-        drain_ring(reader, index, sink);
+        drain_ring(reader, index, was_full, sink);
 
     for (int loss = 0; loss < LOSS_KINDS; loss++) {
         uint64_t total = channel->lost[loss], added = total - reader->lost_before[loss];

@@ -214,6 +214,31 @@ static void scribbled_memory_is_survived(void **state)
     assert_int_equal(bench->last.run.key, 77);
 }
 
+static void a_scribbled_head_puts_nothing_outside_its_ring(void **state)
+{
+    struct bench *bench = *state;
+    struct channel *channel = bench->reader.channel;
+    channel->rings[0].head = CHANNEL_RING_BYTES - 1;
+    channel->rings[0].tail = bench->reader.tails[0] = CHANNEL_RING_BYTES - 8;
+    assert_true(begin(bench, 77));
+    assert_memory_equal(channel->bytes[1], (uint8_t[8]){0}, 8);
+    drain(bench);
+    assert_int_equal(bench->key_sum, 77);
+}
+
+static void a_channel_with_scribbled_locks_and_tails_recovers(void **state)
+{
+    struct bench *bench = *state;
+    struct channel *channel = bench->reader.channel;
+    for (int i = 0; i < CHANNEL_RINGS; i++)
+        channel->rings[i].taken = channel->rings[i].tail = 0xdeadbeef;
+    assert_false(begin(bench, 1));
+    drain(bench);
+    assert_true(begin(bench, 77));
+    drain(bench);
+    assert_int_equal(bench->key_sum, 77);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -225,6 +250,8 @@ int main(void)
         TEST(threads_lose_nothing),
         TEST(losses_are_counted_once),
         TEST(scribbled_memory_is_survived),
+        TEST(a_scribbled_head_puts_nothing_outside_its_ring),
+        TEST(a_channel_with_scribbled_locks_and_tails_recovers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
