@@ -15,6 +15,9 @@
 /* Later times come from a damaged file, and would overflow. */
 #define LONGEST_NS (INT64_MAX / 4)
 
+/* Allows for the error in a profile's origin. */
+#define CLOCK_SLACK_NS (100 * NS_PER_MS)
+
 /* One session's profile. Its events may come in either order. */
 struct awaited {
     struct awaited *next;
@@ -37,6 +40,7 @@ struct live_profiles {
     FILE *file;
     struct ort_profile *parser;
     bool has_bytes;
+    bool saw_clock_step;
     char piece[PIECE_BYTES];
 };
 
@@ -72,7 +76,7 @@ static void close_current(struct live_profiles *profiles)
     profiles->current = NULL;
     profiles->parser = NULL;
     profiles->file = NULL;
-    profiles->has_bytes = false;
+    profiles->has_bytes = profiles->saw_clock_step = false;
 }
 
 void live_profiles_destroy(struct live_profiles *profiles)
@@ -156,9 +160,9 @@ static struct awaited *take_ready(struct live_profiles *profiles, bool at_end)
 
 static bool record_step(void *context, const struct ort_profile_step *step)
 {
-    const struct live_profiles *profiles = context;
+    struct live_profiles *profiles = context;
     const struct awaited *current = profiles->current;
-    int64_t origin_ns = current->began.origin_ns;
+    int64_t origin_ns = current->began.origin_ns, latest_ns = os_clock_ns() + CLOCK_SLACK_NS;
     bool is_whole = step->kind == ORT_PROFILE_RUN, opens_run = is_whole;
     if (!is_whole && step->kind != ORT_PROFILE_LEFTOVERS)
         return true;
@@ -167,6 +171,11 @@ static bool record_step(void *context, const struct ort_profile_step *step)
         if (given->start_ns > LONGEST_NS || given->duration_ns > LONGEST_NS ||
             step->start_ns > LONGEST_NS || origin_ns + given->start_ns < current->began.since_ns)
             continue;
+        /* The runtime may time by the wall clock. One such time would stretch the recording. */
+        if (origin_ns + given->start_ns + given->duration_ns > latest_ns) {
+            profiles->saw_clock_step = true;
+            continue;
+        }
         recorder_operator(profiles->context->recorder,
                           &(struct operator_span){
                               .session = current->session,
@@ -248,6 +257,9 @@ static bool read_piece(struct live_profiles *profiles)
     } else {
         note(profiles, NOTE_PROFILE_INCOMPLETE, error.text);
     }
+    if (profiles->saw_clock_step)
+        note(profiles, NOTE_PROFILE_INCOMPLETE,
+             "the wall clock was set forward, so later operators are left out");
     return false;
 }
 
