@@ -5,11 +5,17 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "formats/scan.h"
 #include "os/machine.h"
+
+#define SPARE_DESCRIPTORS 8
+
+static _Atomic uint32_t shortages;
 
 PRINTF_LIKE(1, 0) static int open_under_root(const char *format, va_list arguments)
 {
@@ -22,7 +28,27 @@ PRINTF_LIKE(1, 0) static int open_under_root(const char *format, va_list argumen
         errno = ENAMETOOLONG;
         return -1;
     }
-    return open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && (errno == EMFILE || errno == ENFILE))
+        shortages++;
+    return descriptor;
+}
+
+uint32_t kernel_file_shortages(void)
+{
+    return shortages;
+}
+
+int kernel_file_keep(int descriptor)
+{
+    /* An open takes the lowest free number, so a high one means that all below are in use. */
+    struct rlimit files;
+    if (descriptor < 0 || getrlimit(RLIMIT_NOFILE, &files) != 0 ||
+        (rlim_t)descriptor + SPARE_DESCRIPTORS < files.rlim_cur)
+        return descriptor;
+    close(descriptor);
+    errno = EMFILE;
+    return -1;
 }
 
 int kernel_file_open(const char *format, ...)

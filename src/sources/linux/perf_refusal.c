@@ -21,6 +21,6 @@ const char *perf_refusal_explain(int cause, struct error *why)
     if (cause == ENOMEM)
         return "raise kernel.perf_event_mlock_kb or the limit on locked memory (ulimit -l)";
     if (cause == EMFILE)
-        return "raise the limit of open files (ulimit -n)";
+        return KERNEL_FILE_LIMIT_FIX;
     return "allow perf_event_open; in a container, add the capability PERFMON";
 }

@@ -63,7 +63,10 @@ static void note_problem(struct state *state, int32_t pid, const char *why, cons
 {
     if (state->problem.why.text[0])
         return;
-    error_set(&state->problem.why, "process %d could not be hooked: %s", (int)pid, why);
+    if (pid)
+        error_set(&state->problem.why, "process %d could not be hooked: %s", (int)pid, why);
+    else
+        error_set(&state->problem.why, "a process could not be hooked: %s", why);
     state->problem.fix = fix;
     if (state->context->options.is_standing) /* its end may be months away */
         recorder_unavailable(state->context->recorder, "some " WHAT, state->problem.why.text, fix);

@@ -12,6 +12,7 @@
 
 #include "hook/linux/handover.h"
 #include "os/machine.h"
+#include "sources/linux/kernel_file.h"
 #include "sources/onnxruntime/linux/hook_socket.h"
 
 #define BACKLOG 4096
@@ -35,6 +36,9 @@ struct taker {
     void (*take)(void *context, const struct arrival *arrival);
     void *context;
 };
+
+static const struct obstacle out_of_descriptors = {{"inferspy has too many open files"},
+                                                   KERNEL_FILE_LIMIT_FIX};
 
 static bool invent_invitation(struct invitation *invitation)
 {
@@ -178,6 +182,8 @@ static bool hear(const struct port *port, struct caller caller, const struct tak
             error_set(&arrival.problem.why, "it cannot make shared memory: %s",
                       handover.error == EFBIG ? "its file size limit (ulimit -f) is too low"
                                               : strerror(handover.error));
+        else if (memory < 0 && (message.msg_flags & MSG_CTRUNC))
+            arrival.problem = out_of_descriptors;
         else
             arrival.channel = map_channel(memory, &arrival.problem.why);
         taker->take(taker->context, &arrival);
@@ -231,6 +237,8 @@ void port_accept(struct port *port, void (*take)(void *context, const struct arr
     struct pollfd listener = {.fd = port->listener, .events = POLLIN};
     for (int i = 0; i < ACCEPTS_PER_CALL && poll(&listener, 1, 0) > 0; i++) {
         int connection = accept4(port->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (connection < 0 && (errno == EMFILE || errno == ENFILE))
+            take(context, &(struct arrival){.problem = out_of_descriptors});
         if (connection < 0)
             break;
         greet(port, connection, &taker);

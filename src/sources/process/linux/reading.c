@@ -48,7 +48,7 @@ static void report_unreadable(struct recorder *recorder, int cause)
 {
     struct error why;
     error_set(&why, "their files under /proc cannot be opened: %s", strerror(cause));
-    const char *fix = cause == EMFILE ? "raise the limit of open files (ulimit -n)"
+    const char *fix = cause == EMFILE ? KERNEL_FILE_LIMIT_FIX
                       : means_gone(cause)
                           ? "mount this PID namespace's /proc, also under INFERSPY_SYSROOT"
                           : "run inferspy as the user that they run as";
@@ -66,9 +66,9 @@ struct process_reader *process_reader_open(const struct source_context *context,
                                       .io = -1,
                                       .page_bytes = sysconf(_SC_PAGESIZE),
                                       .tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK)};
-    reader->statm = kernel_file_open("/proc/%d/statm", pid);
+    reader->statm = kernel_file_keep(kernel_file_open("/proc/%d/statm", pid));
     if (reader->statm >= 0)
-        reader->stat = kernel_file_open("/proc/%d/stat", pid);
+        reader->stat = kernel_file_keep(kernel_file_open("/proc/%d/stat", pid));
     if (reader->stat < 0) {
         int cause = errno;
         if (exists(pid)) {
@@ -80,7 +80,11 @@ struct process_reader *process_reader_open(const struct source_context *context,
     }
     reader->wants_io = !(context->options.process_left_out & PROCESS_FIGURE_IO);
     if (reader->wants_io)
-        reader->io = kernel_file_open("/proc/%d/io", pid);
+        reader->io = kernel_file_keep(kernel_file_open("/proc/%d/io", pid));
+    if (reader->wants_io && reader->io < 0 && errno == EMFILE) {
+        report_unreadable(context->recorder, errno);
+        reader->wants_io = false;
+    }
     reader->has_cpu_clock = clock_getcpuclockid(pid, &reader->cpu_clock) == 0;
     return reader;
 }

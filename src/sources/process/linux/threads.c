@@ -26,6 +26,7 @@ struct threads {
     struct source_context *context;
     struct map processes;
     struct lane lane;
+    uint32_t shortages; /* of descriptors, as last told */
 };
 
 struct pass {
@@ -104,10 +105,24 @@ static int64_t read_process(const struct threads *threads, struct polled *proces
     return count;
 }
 
+/* For all sources, since many take a file that does not open for one that is not there. */
+static void tell_of_shortage(struct threads *threads)
+{
+    if (threads->shortages == kernel_file_shortages())
+        return;
+    threads->shortages = kernel_file_shortages();
+    recorder_unavailable(
+        threads->context->recorder, "some readings",
+        "inferspy had too many open files, which may also be why others are missing",
+        KERNEL_FILE_LIMIT_FIX);
+}
+
 static void sample(void *state, const struct tick *tick)
 {
     struct threads *threads = state;
     struct source_context *context = threads->context;
+    if (tick->drain)
+        tell_of_shortage(threads);
     bool wanted = !context->has_switches || context->threads_need_reading;
     if (!wanted || !lane_is_due(&threads->lane, tick))
         return;
@@ -148,6 +163,7 @@ static void *open_threads(struct source_context *context, struct error *error)
         return NULL;
     }
     threads->context = context;
+    threads->shortages = kernel_file_shortages();
     threads->lane = lane_every(context, FASTEST_PERIOD_NS);
     return threads;
 }
