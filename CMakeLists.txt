@@ -5,6 +5,7 @@ option(INFERSPY_TESTS "Build the unit tests" ON)
 option(INFERSPY_LTO "Optimise the program as a whole" ON)
 option(INFERSPY_WERROR "Treat warnings as errors" ON)
 option(INFERSPY_SANITIZE "Build all but the hook with ASan and UBSan" OFF)
+option(INFERSPY_SANITIZE_THREADS "Build all but the hook with ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -40,6 +41,9 @@ add_subdirectory(src/hook)
 if(INFERSPY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+elseif(INFERSPY_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 elseif(INFERSPY_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT WIN32)
   # The sampler's path crosses five layers, and takes a sixth less time drawn onto few pages. The
   # objects hold plain code too, so that the unit tests link quickly.

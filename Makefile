@@ -17,7 +17,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
-	windows-test-builds test-windows test-packages lint bench clean
+	windows-test-builds test-windows test-packages test-threads lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -91,6 +91,14 @@ test-packages:
 	@test -f build/build.ninja || { $(call build,OFF); }
 	@cmake --build build
 	.deps/tools/bin/python -m pytest -q tests/e2e/test_packages*.py
+
+# Runs the channel, the monitor and the server under ThreadSanitizer.
+test-threads:
+	@scripts/setup test
+	@$(call build,OFF)
+	@cmake -S . -B build-threads -G Ninja --log-level=WARNING -DINFERSPY_SANITIZE_THREADS=ON >/dev/null
+	@cmake --build build-threads
+	scripts/test_threads build-threads
 
 lint:
 	@scripts/setup lint
