@@ -227,7 +227,8 @@ bool http_start(struct http_server *server, intptr_t listener, struct error *err
     server->listener = listener;
     /* The library's threads inherit this one's name, and its deafness to signals. */
     os_thread_join(os_thread_start("http", start_daemon, server));
-    return server->daemon || error_set(error, "cannot start the HTTP server's thread");
+    return server->daemon ||
+           error_set(error, "cannot start the HTTP server: out of memory or threads");
 }
 
 void http_destroy(struct http_server *server)

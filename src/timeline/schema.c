@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 #define NAME_AMONG(value, ...)                                                                     \
     static const char *const names[] = {__VA_ARGS__};                                              \
     return (value) >= 0 && (value) < (int64_t)COUNT_OF(names) ? names[value] : "unknown"
@@ -181,7 +183,7 @@ struct definition *definition_copy(const struct definition *definition)
     for (size_t i = 0; i < schema->field_count; i++)
         if (schema->fields[i].is_text)
             size += strlen(field_text(&schema->fields[i], definition)) + 1;
-    struct definition *copy = malloc(size);
+    struct definition *copy = memory_allocate(size);
     if (!copy)
         return NULL;
     *copy = *definition;

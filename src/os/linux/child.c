@@ -166,7 +166,11 @@ int32_t os_child_pid(const struct os_child *child)
 enum os_launch os_child_start(struct os_child *child, struct error *error)
 {
     int cause = 0;
-    send(child->gate, "", 1, MSG_NOSIGNAL);
+    /* A child that was killed at the gate is waited for like any other. */
+    if (send(child->gate, "", 1, MSG_NOSIGNAL) != 1 && errno != EPIPE && errno != ECONNRESET) {
+        error_set(error, "cannot start %s: %s", child->path, strerror(errno));
+        return LAUNCH_FAILED;
+    }
     if (recv(child->gate, &cause, sizeof cause, 0) != sizeof cause)
         return LAUNCH_OK;
     if (cause != ENOENT)

@@ -194,7 +194,7 @@ static bool start_lane(struct otlp_exporter *exporter, enum otlp_signal signal, 
     count(lane, TOTAL_EXPORT_DROPS, 0);
     exporter->say("Sending OTLP %s to %s", sender->what, sender->to->endpoint.url);
     if (!(lane->thread = os_thread_start("otlp", is_spans ? run_spans : run_metrics, lane)))
-        return error_set(error, "cannot start a thread for OTLP");
+        return error_set(error, "cannot start OTLP: out of memory or threads");
     if (is_spans)
         shared_totals_on_slow(exporter->totals, exporter->settings.slow_ns, span_queue_add,
                               lane->queue);
