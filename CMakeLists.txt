@@ -44,6 +44,8 @@ if(INFERSPY_SANITIZE)
 elseif(INFERSPY_SANITIZE_THREADS)
   add_compile_options(-fsanitize=thread)
   add_link_options(-fsanitize=thread)
+  # The tests' copy of the channel's writer, or its atomics would not be seen.
+  target_compile_options(inferspy_hook_layer PRIVATE -fsanitize=thread)
 elseif(INFERSPY_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT WIN32)
   # The sampler's path crosses five layers, and takes a sixth less time drawn onto few pages. The
   # objects hold plain code too, so that the unit tests link quickly.

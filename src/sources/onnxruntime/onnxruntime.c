@@ -190,8 +190,9 @@ static void explain_missing_sessions(struct state *state)
     } else if (silent_pid) {
         error_set(&reason.why, "process %d loaded ONNX Runtime, but the hook never reported",
                   (int)silent_pid);
-        reason.fix = "its launcher may clear the environment or sandbox it: put `inferspy run` "
-                     "directly before the program that uses ONNX Runtime";
+        reason.fix = "its launcher may clear the environment, sandbox it, or change to a user who "
+                     "cannot read the hook: put `inferspy run` directly before the program that "
+                     "uses ONNX Runtime";
     } else {
         error_set(&reason.why, "the program did not load ONNX Runtime as a shared library or a "
                                "Python module");
