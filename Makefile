@@ -17,7 +17,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
-	windows-test-builds test-windows test-packages test-threads lint bench clean
+	windows-test-builds test-windows test-packages test-threads fuzz lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -99,6 +99,16 @@ test-threads:
 	@cmake -S . -B build-threads -G Ninja --log-level=WARNING -DINFERSPY_SANITIZE_THREADS=ON >/dev/null
 	@cmake --build build-threads
 	scripts/test_threads build-threads
+
+# See tests/fuzz/README.md.
+FUZZ_SECONDS ?= 600
+fuzz:
+	@scripts/setup fuzz
+	@cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -gline-tables-only -fsanitize=fuzzer-no-link" \
+		-DINFERSPY_TESTS=OFF -DINFERSPY_SANITIZE=ON -DINFERSPY_FUZZ=ON >/dev/null
+	@cmake --build build-fuzz --target fuzzers
+	scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(FUZZ)
 
 lint:
 	@scripts/setup lint
