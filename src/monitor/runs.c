@@ -6,6 +6,7 @@
 #include "monitor/pool.h"
 #include "monitor/sessions.h"
 #include "monitor/tasks.h"
+#include "timeline/span_block.h"
 
 /* What is held back is lost if inferspy is killed. */
 #define LONGEST_HOLD_NS (100 * NS_PER_MS)
@@ -65,6 +66,7 @@ static void record(struct join *join, struct run *run)
         span->thread_cpu_ns = span->pool_cpu_ns = UNKNOWN;
     if (span->thread_cpu_ns == UNKNOWN || span->pool_cpu_ns == UNKNOWN)
         span->attribution = ATTRIBUTION_NONE;
+    span_round_costs(span);
     recorder_span(join->recorder, span);
     join_session_run_recorded(join, run->session);
     free(run->inputs);

@@ -7,6 +7,7 @@
 #include "timeline/fields.h"
 
 #define FULL_TEXT_BYTES ((size_t)512 << 10)
+#define SHORTEST_ROUNDED_NS NS_PER_MS
 
 void span_block_clear(struct span_block *block)
 {
@@ -33,6 +34,39 @@ static void split_cpu(int64_t cpu_ns, int64_t duration_ns, int64_t *multiple, in
     bool splits = cpu_ns > 0 && time_is_valid(cpu_ns) && duration_ns > 0;
     *multiple = splits ? (cpu_ns + duration_ns / 2) / duration_ns : 0;
     *rest = cpu_ns - *multiple * duration_ns;
+}
+
+static int64_t round_to_us(int64_t time_ns)
+{
+    return (time_ns + (time_ns < 0 ? -NS_PER_US : NS_PER_US) / 2) / NS_PER_US * NS_PER_US;
+}
+
+static void round_wait(int64_t *wait_ns)
+{
+    if (time_is_valid(*wait_ns))
+        *wait_ns = round_to_us(*wait_ns);
+}
+
+/* What is rounded is the part that is stored. */
+static void round_cpu(int64_t *cpu_ns, int64_t duration_ns)
+{
+    if (!time_is_valid(*cpu_ns))
+        return;
+    int64_t multiple, rest_ns;
+    split_cpu(*cpu_ns, duration_ns, &multiple, &rest_ns);
+    *cpu_ns += round_to_us(rest_ns) - rest_ns;
+}
+
+void span_round_costs(struct span *span)
+{
+    int64_t duration_ns = span->end_ns - span->start_ns;
+    if (duration_ns < SHORTEST_ROUNDED_NS)
+        return;
+    round_cpu(&span->thread_cpu_ns, duration_ns);
+    round_cpu(&span->pool_cpu_ns, duration_ns);
+    round_wait(&span->thread_wait_ns);
+    round_wait(&span->pool_wait_ns);
+    round_wait(&span->other_pools_ns);
 }
 
 #define CELL(column) block->columns[column][index]

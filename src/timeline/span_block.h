@@ -36,6 +36,10 @@ struct span_block {
     int64_t columns[SPAN_COLUMNS][SPAN_BLOCK_MAX + 8];
 };
 
+/* Moves the CPU and waiting times of a span of 1 ms or more by up to half a microsecond. The digits
+ * that go are noise, and would be a quarter of its stored size. */
+void span_round_costs(struct span *span);
+
 void span_block_clear(struct span_block *block);
 bool span_block_is_full(const struct span_block *block);
 /* Returns the number of `text`, which is valid UTF-8 and must last until the block is written. */

@@ -8,6 +8,7 @@
 #include "timeline/chunk.h"
 #include "timeline/column.h"
 #include "timeline/schema.h"
+#include "timeline/span_block.h"
 #include "timeline/tape.h"
 
 /* Of any size and either sign, with the extremes among them. */
@@ -456,6 +457,35 @@ static void an_idle_hour_takes_under_5_mb(void **state)
     tape_destroy(tape);
 }
 
+static void only_the_known_costs_of_a_long_span_are_rounded(void **state)
+{
+    (void)state;
+    const struct span measured = {.start_ns = 7,
+                                  .end_ns = 7 + 5000123,
+                                  .thread_cpu_ns = 4000523,
+                                  .thread_wait_ns = 999600,
+                                  .pool_cpu_ns = 1499,
+                                  .pool_wait_ns = UNKNOWN,
+                                  .other_pools_ns = 0};
+    struct span span = measured;
+    span_round_costs(&span);
+    assert_true(span.start_ns == measured.start_ns && span.end_ns == measured.end_ns);
+    assert_int_equal(span.thread_cpu_ns, 4000123); /* with its wait, still the whole span */
+    assert_int_equal(span.thread_wait_ns, 1000000);
+    assert_int_equal(span.pool_cpu_ns, 1000);
+    assert_true(span.pool_wait_ns == UNKNOWN && span.other_pools_ns == 0);
+
+    span = measured;
+    span.thread_cpu_ns = UNKNOWN;
+    span_round_costs(&span);
+    assert_int_equal(span.thread_cpu_ns, UNKNOWN);
+
+    span = measured;
+    span.end_ns = span.start_ns + MS - 1;
+    span_round_costs(&span);
+    assert_true(span.thread_wait_ns == 999600 && span.pool_cpu_ns == 1499);
+}
+
 static void an_inference_takes_under_16_bytes(void **state)
 {
     (void)state;
@@ -473,10 +503,13 @@ static void an_inference_takes_under_16_bytes(void **state)
         int64_t duration_ns = 5 * MS + (int64_t)(unit_random(&seed) % MS);
         span.start_ns = span.end_ns + 20000 + (int64_t)(unit_random(&seed) % 100000);
         span.end_ns = span.start_ns + duration_ns;
-        span.thread_wait_ns = unit_random(&seed) % 8 ? 0 : (int64_t)(unit_random(&seed) % 100000);
+        span.thread_wait_ns = (int64_t)(unit_random(&seed) % MS);
+        span.pool_wait_ns = (int64_t)(unit_random(&seed) % MS);
         span.thread_cpu_ns =
             duration_ns - span.thread_wait_ns - (int64_t)(unit_random(&seed) % 5000);
-        span.pool_cpu_ns = 3 * duration_ns - (int64_t)(unit_random(&seed) % 200000);
+        span.pool_cpu_ns =
+            3 * duration_ns - span.pool_wait_ns - (int64_t)(unit_random(&seed) % 200000);
+        span_round_costs(&span);
         recorder_span(tape->recorder, &span);
         if (i % 140 == 0)
             recorder_flush(tape->recorder, span.end_ns, 0, false);
@@ -502,6 +535,7 @@ int main(void)
         cmocka_unit_test(definitions_that_fill_several_chunks_survive_any_loss),
         cmocka_unit_test(what_does_not_fit_is_noted_as_dropped),
         cmocka_unit_test(threads_add_while_one_flushes),
+        cmocka_unit_test(only_the_known_costs_of_a_long_span_are_rounded),
         cmocka_unit_test(an_idle_hour_takes_under_5_mb),
         cmocka_unit_test(an_inference_takes_under_16_bytes),
     };
