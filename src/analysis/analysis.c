@@ -36,7 +36,7 @@ struct analysis {
     struct live live;
     struct ledger ledger;
     struct surroundings surroundings;
-    bool is_one_burst, out_of_memory;
+    bool is_one_burst, lacks_status, out_of_memory;
 };
 
 struct analysis *analysis_create(const struct analysis_options *options)
@@ -47,6 +47,7 @@ struct analysis *analysis_create(const struct analysis_options *options)
     struct summary *summary = &analysis->summary;
     summary->range = range_make(options->from_ns, options->to_ns);
     analysis->is_one_burst = options->is_one_burst;
+    analysis->lacks_status = options->lacks_status;
     summary->models.by_session = options->by_session;
     summary->models.question = (struct run_question){
         options->explained_runs, options->explained_session, options->explained_at_ns};
@@ -345,7 +346,7 @@ static bool on_span(void *context, struct entry *entry, const struct span *span)
             process_memories_add_run(&summary->memories, entry->definition->session.pid, span);
         analysis->status.inferences++;
         analysis->status.failed += span->outcome == OUTCOME_FAILED;
-        if (span->outcome == OUTCOME_OK &&
+        if (span->outcome == OUTCOME_OK && !analysis->lacks_status &&
             !histogram_add(&analysis->window.latency_ns, span->end_ns - span->start_ns))
             return check(analysis, false);
     } else if (span->kind == SPAN_SESSION_CREATION && span->outcome != OUTCOME_OK) {

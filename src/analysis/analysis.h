@@ -14,6 +14,7 @@ struct analysis_options {
     /* The range is one piece of work. So on a device that was idle before, all of the busy time
      * between the readings that enclose it is the range's, and is not spread evenly. */
     bool is_one_burst;
+    bool lacks_status; /* analysis_status() will not be called, which saves work for each run */
     /* More runs to explain: so many of each model's slowest, and a session's at one moment. */
     size_t explained_runs;
     int64_t explained_session, explained_at_ns;

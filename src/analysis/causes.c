@@ -62,6 +62,12 @@ int64_t causes_blocked_ns(const struct span *span)
     return max_i64(off_cpu_ns - max_i64(span->thread_wait_ns, 0), 0);
 }
 
+/* For what is done for every run: fmin() is a call, to look for NAN. */
+static double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
 static double wait_of(const struct span *span)
 {
     return (double)span->thread_wait_ns + (double)max_i64(span->pool_wait_ns, 0);
@@ -71,7 +77,7 @@ double causes_pool_share(const struct span *span)
 {
     if (span->thread_wait_ns < 0 || span->other_pools_ns < 0)
         return NAN;
-    return span->other_pools_ns ? fmin((double)span->other_pools_ns / wait_of(span), 1) : 0;
+    return span->other_pools_ns ? lesser((double)span->other_pools_ns / wait_of(span), 1) : 0;
 }
 
 /* A run as it arrives. */
@@ -164,7 +170,7 @@ static double delay_of(const struct span *span)
     if (wait_ns <= 0)
         return 0;
     double cpu_ns = (double)max_i64(span->thread_cpu_ns, 0) + (double)max_i64(span->pool_cpu_ns, 0);
-    return fmin(latency_ns * wait_ns / (wait_ns + cpu_ns), wait_ns);
+    return lesser(latency_ns * wait_ns / (wait_ns + cpu_ns), wait_ns);
 }
 
 static bool add_delays(struct causes *causes, const struct span *span, int64_t pid)
@@ -186,7 +192,7 @@ static bool add_delays(struct causes *causes, const struct span *span, int64_t p
         causes->delayed_runs += delay_ns > 0 && 10 * delay_ns >= (double)latency_of(span);
         causes->is_measured[CAUSE_CPU_CONTENTION] = true;
         causes->is_measured[CAUSE_POOL_CONTENTION] |= !isnan(pool_share);
-        if (!histogram_add(&causes->wait_ns, (int64_t)fmin(wait_of(span), 0x1p62)))
+        if (!histogram_add(&causes->wait_ns, (int64_t)lesser(wait_of(span), 0x1p62)))
             return false;
     }
     return histogram_add(&causes->blocked_ns, blocked_ns) &&

@@ -36,8 +36,9 @@ static bool merge(struct claim *into, const struct claim *claim)
 {
     int64_t start_ns = min_i64(into->start_ns, claim->start_ns);
     int64_t end_ns = max_i64(into->end_ns, claim->end_ns);
+    /* Tested side by side, the two flags are read as one word, which stalls on their stores. */
     if (into->session != claim->session || into->has_cpu != claim->has_cpu ||
-        into->is_reported != claim->is_reported || end_ns - start_ns > LONGEST_MERGED_NS)
+        end_ns - start_ns > LONGEST_MERGED_NS || into->is_reported != claim->is_reported)
         return false;
     into->start_ns = start_ns;
     into->end_ns = end_ns;

@@ -31,7 +31,7 @@ static void remove_last(struct shapes *shapes, size_t *in_use)
     map_remove(&shapes->by_key, shape->key);
     histogram_free(&shape->latency_ns);
     free(shape);
-    shapes->latest = NULL;
+    memset((void *)shapes->recent, 0, sizeof shapes->recent);
     --*in_use;
 }
 
@@ -64,8 +64,11 @@ static struct shape *add_shape(struct shapes *shapes, const char *inputs, uint64
 
 bool shapes_tally(struct shapes *shapes, const char *inputs, int64_t latency_ns, size_t *in_use)
 {
-    if (shapes->latest && strcmp(shapes->latest->inputs, inputs) == 0)
-        return histogram_add(&shapes->latest->latency_ns, latency_ns);
+    /* The runs of one record share their texts, so an address is a good guess at the shape. */
+    uint64_t hash = (uintptr_t)inputs * UINT64_C(0x9E3779B97F4A7C15);
+    struct shape **recent = &shapes->recent[hash >> (64 - SHAPES_RECENT_BITS)];
+    if (*recent && strcmp((*recent)->inputs, inputs) == 0)
+        return histogram_add(&(*recent)->latency_ns, latency_ns);
 
     uint64_t key = text_hash(0, inputs);
     struct shape *shape = map_get(&shapes->by_key, key);
@@ -84,7 +87,7 @@ bool shapes_tally(struct shapes *shapes, const char *inputs, int64_t latency_ns,
             return false;
         ++*in_use;
     }
-    shapes->latest = shape;
+    *recent = shape;
     return histogram_add(&shape->latency_ns, latency_ns);
 }
 

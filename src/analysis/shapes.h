@@ -6,6 +6,7 @@
 #include "base/map.h"
 
 #define SHAPES_A_MODEL 512
+#define SHAPES_RECENT_BITS 4
 
 struct shape {
     struct histogram latency_ns;
@@ -19,7 +20,7 @@ struct shapes {
     /* Runs that are in no kept shape. If there are any, a kept shape may lack its early runs. */
     struct histogram other_ns;
     struct map by_key;
-    struct shape *latest;
+    struct shape *recent[1 << SHAPES_RECENT_BITS];
     int64_t refused;
 };
 

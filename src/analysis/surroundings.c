@@ -41,7 +41,10 @@ static bool add_rival(struct surroundings *surroundings, const struct track_defi
         memcpy(surroundings->rivals.items, surroundings->rivals.items + surroundings->rivals.count,
                surroundings->rivals.count * sizeof(struct rival_reading));
     }
+    size_t count = surroundings->rivals.count;
+    int64_t latest_end_ns = count ? surroundings->rivals.items[count - 1].latest_end_ns : 0;
     struct rival_reading reading = {
+        .latest_end_ns = max_i64(latest_end_ns, next.time_ns),
         .cpu = {previous.time_ns, next.time_ns, (double)(next.value - previous.value)},
         .pid = track->pid,
     };
@@ -213,7 +216,10 @@ void surroundings_blame(const struct surroundings *surroundings, const struct in
     const struct rival_reading *readings = surroundings->rivals.items;
     int64_t nearest_ns = RIVAL_REACH_NS;
     double cores = 0;
-    for (size_t i = 0; i < surroundings->rivals.count; i++) {
+    size_t first = surroundings->rivals.count;
+    while (first && readings[first - 1].latest_end_ns >= stretch->start_ns - RIVAL_REACH_NS)
+        first--;
+    for (size_t i = first; i < surroundings->rivals.count; i++) {
         int64_t away_ns = distance_ns(&readings[i].cpu, stretch);
         if (away_ns < nearest_ns) {
             nearest_ns = away_ns;
@@ -224,7 +230,7 @@ void surroundings_blame(const struct surroundings *surroundings, const struct in
     }
     /* They cannot have taken more time than they used. */
     double each_ns = fmin(stretch->amount / cores, (double)(stretch->end_ns - stretch->start_ns));
-    for (size_t i = 0; cores > 0 && i < surroundings->rivals.count; i++)
+    for (size_t i = first; cores > 0 && i < surroundings->rivals.count; i++)
         if (readings[i].pid != pid && distance_ns(&readings[i].cpu, stretch) == nearest_ns)
             credit(rivals, &readings[i], each_ns * cores_of(&readings[i]));
 }

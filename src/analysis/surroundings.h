@@ -23,6 +23,7 @@ struct rivals {
 
 struct rival_reading {
     struct interval cpu;
+    int64_t latest_end_ns; /* of this reading and all before it, which are not quite in order */
     int64_t pid;
     char name[32];
 };

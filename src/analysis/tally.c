@@ -21,15 +21,12 @@ bool tally_add(struct tally *tally, const struct series *series, struct sample n
 
 size_t tally_after(const struct tally *tally, int64_t time_ns)
 {
-    size_t low = 0, high = tally->intervals.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (tally->intervals.items[middle].end_ns > time_ns)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    const struct interval *intervals = tally->intervals.items;
+    size_t low = 0, count = tally->intervals.count;
+    /* In this form the search needs no branch. */
+    for (; count > 1; count -= count / 2)
+        low += intervals[low + count / 2].end_ns <= time_ns ? count / 2 : 0;
+    return low + (count && intervals[low].end_ns <= time_ns);
 }
 
 double tally_during(const struct tally *tally, const struct interval *stretch)

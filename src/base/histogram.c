@@ -17,20 +17,24 @@ static int64_t *page_at(struct histogram *histogram, int page)
 static void take_in(struct histogram *histogram, int64_t count, int64_t min, int64_t max,
                     double sum)
 {
-    histogram->min = histogram->count ? min_i64(histogram->min, min) : min;
-    histogram->max = max_i64(histogram->max, max);
+    if (min < histogram->min || !histogram->count)
+        histogram->min = min;
+    if (max > histogram->max)
+        histogram->max = max;
     histogram->count += count;
     histogram->sum += sum;
 }
 
-bool histogram_add(struct histogram *histogram, int64_t value)
+/* A report calls it six times for each inference, so finding the slot takes no branch. */
+inline bool histogram_add(struct histogram *histogram, int64_t value)
 {
     value = max_i64(value, 0);
-    int page = value < PAGE_SLOTS ? 0 : 64 - PAGE_BITS - __builtin_clzll((uint64_t)value);
+    int page = 64 - PAGE_BITS - __builtin_clzll((uint64_t)value | PAGE_SLOTS / 2);
+    int shift = page - (page > 0);
     int64_t *slots = page_at(histogram, page);
     if (!slots)
         return false;
-    slots[page ? (value >> (page - 1)) - PAGE_SLOTS : value]++;
+    slots[(value >> shift) & (PAGE_SLOTS - 1)]++;
     take_in(histogram, 1, value, value, (double)value);
     return true;
 }

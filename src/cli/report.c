@@ -81,7 +81,7 @@ static int report_main(char **words)
         {"--fail-if", NULL, "COND...", "exit with 3 if it holds, such as 'p95>20ms'", conditions},
     };
     const struct cli_syntax syntax = {&report_command, options, COUNT_OF(options), false};
-    struct analysis_options wanted = {0};
+    struct analysis_options wanted = {.lacks_status = true};
     int status;
     if (!cli_parse(&syntax, words, &status) ||
         !cli_recording_words(&report_command, words, from, to, &wanted.from_ns, &wanted.to_ns,

@@ -1,5 +1,7 @@
 #include "timeline/column.h"
 
+#include <string.h>
+
 enum predictor {
     PREDICT_CONSTANT, /* every value is the first, and nothing more is stored */
     PREDICT_ZERO,
@@ -84,44 +86,76 @@ void column_write(struct buffer *out, const int64_t *values, size_t count)
     out->size += (size_t)(at - start);
 }
 
-static void read_residuals(struct cursor *in, int64_t *values, size_t count, int64_t scale)
+/* Noise gives each residual another length, so a branch for each byte would be guessed wrong. */
+static inline int64_t read_residual(struct cursor *in)
+{
+    uint32_t bytes;
+    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || cursor_left(in) < sizeof bytes)
+        return cursor_signed(in);
+    if (*in->at < 0x80)
+        return zigzag_decode(*in->at++);
+    memcpy(&bytes, in->at, sizeof bytes);
+    uint32_t last_bytes = ~bytes & 0x80808080;
+    if (!last_bytes)
+        return cursor_signed(in);
+    in->at += (unsigned)__builtin_ctz(last_bytes) / 8 + 1;
+    bytes &= last_bytes ^ (last_bytes - 1);
+    /* Closes the gaps between groups of 7 bits, and then of 14. */
+    bytes = (bytes & 0x007F007F) | (bytes & 0x7F007F00) >> 1;
+    return zigzag_decode((bytes & 0x3FFF) | (bytes & 0x3FFF0000) >> 2);
+}
+
+/* It is compiled once for each predictor. */
+static inline __attribute__((always_inline)) void read_residuals(struct cursor *in, int64_t *values,
+                                                                 size_t count, int64_t scale,
+                                                                 enum predictor predictor)
 {
     struct cursor cursor = *in; /* a copy stays in registers */
-    for (size_t i = 0; i < count;) {
-        int64_t value = cursor_signed(&cursor);
-        values[i++] = wrapping_multiply(value, scale);
-        if (value)
+    int64_t value = values[0], step = 0;
+    for (int64_t *at = values + 1, *end = values + count; at < end;) {
+        int64_t stored = read_residual(&cursor);
+        step = wrapping_add(predictor == PREDICT_SAME_STEP ? step : 0,
+                            wrapping_multiply(stored, scale));
+        *at++ = value = wrapping_add(predictor == PREDICT_ZERO ? 0 : value, step);
+        if (stored)
             continue;
         uint64_t zeros = cursor_varint(&cursor);
-        if (cursor.failed || zeros > count - i) {
+        if (cursor.failed || zeros > (uint64_t)(end - at)) {
             cursor.failed = true;
-            zeros = count - i;
+            zeros = (uint64_t)(end - at);
         }
         while (zeros--)
-            values[i++] = 0;
+            *at++ = value = wrapping_add(value, step);
     }
     *in = cursor;
     if (in->failed)
         cursor_fail(in);
 }
 
+static void repeat_first(int64_t *values, size_t count)
+{
+    for (size_t done = 1; done < count; done *= 2)
+        memcpy(values + done, values, (done < count - done ? done : count - done) * sizeof *values);
+}
+
 void column_read(struct cursor *in, int64_t *values, size_t count)
 {
     if (count == 0)
         return;
-    int64_t value = cursor_signed(in);
+    values[0] = cursor_signed(in);
     uint64_t coding = count > 1 ? cursor_varint(in) : PREDICT_CONSTANT;
-    enum predictor predictor = (enum predictor)(coding % PREDICTORS);
-    values[0] = value;
-    if (predictor == PREDICT_CONSTANT) {
-        for (size_t i = 1; i < count; i++)
-            values[i] = value;
-        return;
-    }
-    read_residuals(in, values + 1, count - 1, (int64_t)(coding / PREDICTORS));
-    int64_t step = 0;
-    for (size_t i = 1; predictor != PREDICT_ZERO && i < count; i++) {
-        step = wrapping_add(predictor == PREDICT_SAME_STEP ? step : 0, values[i]);
-        values[i] = value = wrapping_add(value, step);
+    int64_t scale = (int64_t)(coding / PREDICTORS);
+    switch (coding % PREDICTORS) {
+    case PREDICT_ZERO:
+        read_residuals(in, values, count, scale, PREDICT_ZERO);
+        break;
+    case PREDICT_PREVIOUS:
+        read_residuals(in, values, count, scale, PREDICT_PREVIOUS);
+        break;
+    case PREDICT_SAME_STEP:
+        read_residuals(in, values, count, scale, PREDICT_SAME_STEP);
+        break;
+    default:
+        repeat_first(values, count);
     }
 }
