@@ -20,6 +20,7 @@ import operators
 import otlp
 import peers
 import playground
+import recordings
 import serve
 import stacks
 import trades
@@ -28,6 +29,7 @@ from common import Bench
 GROUPS = {
     "peers": peers.measure,
     "inference": inference.measure,
+    "recordings": recordings.measure,
     "attach": attach.measure,
     "devices": devices.measure,
     "live": live.measure,
