@@ -5,6 +5,7 @@
 
 #include "analysis/summary.h"
 #include "base/display.h"
+#include "base/memory.h"
 #include "cli/cli.h"
 #include "export/report_text.h"
 #include "os/file.h"
@@ -147,6 +148,8 @@ bool capture_finish(struct capture *capture, FILE *report)
     bool reported = print_report(capture, report, &error);
     if (!reported)
         cli_fail("no report: %s", error.text);
+    if (memory_shortages())
+        cli_fail("memory ran out while recording, so parts of the recording may be missing");
     bool saved = recording_file_close(capture->file, &error);
     if (!saved) {
         cli_fail("%s; the file holds the recording up to that point", error.text);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "os/thread.h"
 
 struct spooled {
@@ -64,7 +65,7 @@ struct spool *spool_start(spool_output *output, void *context)
 
 bool spool_push(struct spool *spool, const uint8_t *bytes, size_t size)
 {
-    struct spooled *chunk = malloc(sizeof *chunk + size);
+    struct spooled *chunk = memory_allocate(sizeof *chunk + size);
     if (!chunk)
         return false;
     *chunk = (struct spooled){.size = size};
