@@ -17,7 +17,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
-	windows-test-builds test-windows test-packages test-threads fuzz lint bench clean
+	windows-test-builds test-windows test-packages test-threads fuzz stress lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -72,6 +72,12 @@ test:
 	npm test -s --prefix web
 	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*' \
 		--ignore-glob '*/test_packages*'
+
+# The sweeps of docs/robustness.md in full, with their counts. Takes some minutes.
+stress:
+	@scripts/setup test
+	@$(call build,ON)
+	INFERSPY_THOROUGH=1 .deps/tools/bin/python -m pytest -q -s tests/e2e/test_faults_*.py
 
 windows-test-builds: windows-arm64
 	@scripts/setup windows test-windows
