@@ -1,8 +1,10 @@
 """Programs that do the unexpected, and a machine that does. INFERSPY_THOROUGH=1 does far more."""
 
 import contextlib
+import json
 import os
 import random
+import re
 import signal
 import socket
 import time
@@ -145,7 +147,19 @@ class Service:
         self.pid = int(self.process.stdout.readline())
 
     def records(self):
-        return Recording(self.path, 0, "", "").records
+        """So far. There are none before the first chunk."""
+        lines = inferspy("export", self.path, "--format", "jsonl").stdout.split("\n")
+        return [json.loads(line) for line in lines if line]
+
+    def wait_for_work(self):
+        """It sleeps between inferences."""
+
+        def sleeps():
+            status = Path(f"/proc/{self.pid}/status").read_text()
+            return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+        before = sleeps()
+        wait_until(lambda: sleeps() > before + 10, "more inferences")
 
     def finish(self, complete=True):
         stdout, stderr = self.process.communicate(timeout=PATIENCE_S)
@@ -204,6 +218,7 @@ def test_a_clock_step_moves_wall_times_and_no_durations(start, target, compile_c
     steps = many([0, 1, -400], [0, 1, -400, 20_000, -1, -15_000, 0])
     for days in steps:
         clock.set_ahead(days)
+        service.wait_for_work()
         wait_until(
             lambda days=days: wall_clock_steps(service.records(), began_s)[-1:] == [days],
             "inferences after the step",
