@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
+
 #define NORMAL_975 1.96
 /* Half the width of a histogram's slot. */
 #define PERCENTILE_ERROR 0.008
@@ -46,18 +48,12 @@ static double margin_of_mean(const double *values, size_t count)
     return student_t(scatter.count - 1) * sqrt(scatter.variance / independent);
 }
 
-static int ascending(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static double median_distance(const double *values, size_t count, double from)
 {
     double distances[ESTIMATE_BLOCKS];
     for (size_t i = 0; i < count; i++)
         distances[i] = fabs(values[i] - from);
-    qsort(distances, count, sizeof *distances, ascending);
+    sort_doubles(distances, count);
     return distances[count / 2];
 }
 

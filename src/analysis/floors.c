@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
+
 /* A stretch starts at about 17 ms. */
 #define FIRST_WIDTH_BITS 24
 #define PARTS 6
@@ -36,12 +38,6 @@ void floors_add(struct floors *floors, struct sample sample)
     lower(&floors->lowest[age_ns >> (FIRST_WIDTH_BITS + floors->doublings)], sample);
 }
 
-static int compare_rises(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 struct climb floors_climb(const struct floors *floors, int64_t from_ns, int64_t to_ns)
 {
     struct sample read[FLOOR_STRETCHES], parts[PARTS] = {0};
@@ -59,7 +55,7 @@ struct climb floors_climb(const struct floors *floors, int64_t from_ns, int64_t 
     double rises[PARTS - 1];
     for (size_t i = 0; i < COUNT_OF(rises); i++)
         rises[i] = (double)(parts[i + 1].value - parts[i].value);
-    qsort(rises, COUNT_OF(rises), sizeof *rises, compare_rises);
+    sort_doubles(rises, COUNT_OF(rises));
     double median = rises[COUNT_OF(rises) / 2];
     struct sample first = parts[0], last = parts[PARTS - 1];
     struct climb climb = {.amount = (double)(last.value - first.value),

@@ -8,13 +8,6 @@
 #include "sources/devices/devices.h"
 #include "sources/etw/etw.h"
 
-static bool is_windows(void)
-{
-    struct os_machine machine;
-    os_machine_describe(&machine);
-    return strcmp(machine.os, "windows") == 0;
-}
-
 static bool read_config(struct watch_options *typed, struct monitor_options *options,
                         struct error *error)
 {
@@ -24,7 +17,7 @@ static bool read_config(struct watch_options *typed, struct monitor_options *opt
     if (typed->config_path && !config_load(&config, typed->config_path, error))
         return false;
     config_to_options(&config, options);
-    if (is_windows()) {
+    if (os_is_windows()) {
         options->sources.etw = config.etw.enabled ? config.etw.list : NULL;
         options->sources.etw_buffer_mb = config.etw.buffer_size_mb;
     } else if (config.etw.enabled) {
@@ -38,7 +31,7 @@ static bool read_config(struct watch_options *typed, struct monitor_options *opt
 static bool read_etw(const struct watch_options *typed, struct source_options *sources,
                      struct error *error)
 {
-    if (!is_windows())
+    if (!os_is_windows())
         return error_set(error, "--etw, --etw-buffer and --etl are for Windows");
     if (typed->etl && typed->output &&
         (strcmp(typed->etl, typed->output) == 0 || os_file_same(typed->etl, typed->output)))

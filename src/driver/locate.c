@@ -132,7 +132,7 @@ bool locate_runtime(const char *chosen, char path[JOB_PATH_BYTES], struct error 
 {
     struct os_machine machine;
     os_machine_describe(&machine);
-    bool is_windows = strcmp(machine.os, "windows") == 0;
+    bool is_windows = os_is_windows();
     struct search search = {is_windows ? "onnxruntime.dll" : "libonnxruntime.so", "", path};
     snprintf(search.node_folder, sizeof search.node_folder,
              "node_modules/onnxruntime-node/bin/napi-v*/%s/%s/", is_windows ? "win32" : "linux",

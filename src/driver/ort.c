@@ -17,18 +17,11 @@ struct ort_entry {
     const char *(*get_version)(void);
 };
 
-static bool is_on_windows(void)
-{
-    struct os_machine machine;
-    os_machine_describe(&machine);
-    return strcmp(machine.os, "windows") == 0;
-}
-
 static struct os_library *load_from_system(struct error *error)
 {
     struct os_library *library =
-        os_library_load(is_on_windows() ? "onnxruntime.dll" : "libonnxruntime.so.1", NULL);
-    if (!library && !is_on_windows())
+        os_library_load(os_is_windows() ? "onnxruntime.dll" : "libonnxruntime.so.1", NULL);
+    if (!library && !os_is_windows())
         library = os_library_load("libonnxruntime.so", NULL);
     if (!library)
         error_set(error, "found no ONNX Runtime library beside inferspy, in the active Python, in "
@@ -88,7 +81,7 @@ bool ort_check(const struct ort *ort, void *status, const char *what, struct err
 
 const void *ort_path_of(struct ort_path *out, const char *path)
 {
-    if (!is_on_windows())
+    if (!os_is_windows())
         return path;
     utf16_from_text(out->wide, COUNT_OF(out->wide), path);
     return out->wide;

@@ -11,6 +11,7 @@ struct os_machine {
 };
 
 void os_machine_describe(struct os_machine *machine);
+bool os_is_windows(void);
 
 /* Gives the OS back the heap's free pages, so that one burst does not count for months. */
 void os_trim_heap(void);

@@ -20,6 +20,11 @@ void os_machine_describe(struct os_machine *machine)
     machine->cpu_count = (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+bool os_is_windows(void)
+{
+    return false;
+}
+
 void os_host_name(char *out, size_t capacity)
 {
     struct utsname names = {0};

@@ -48,6 +48,11 @@ void os_machine_describe(struct os_machine *machine)
     machine->cpu_count = (int)max_i64(1, GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
 }
 
+bool os_is_windows(void)
+{
+    return true;
+}
+
 int64_t os_own_resident_bytes(void)
 {
     PROCESS_MEMORY_COUNTERS counters;
