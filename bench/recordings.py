@@ -65,7 +65,7 @@ def span_bytes(chunk: Chunk) -> int:
 
 @contextmanager
 def service(bench: Bench, recording: Path, rate: float, seconds: float) -> Iterator[None]:
-    """Records a Python service with a pool of two threads, for at least that long once it is ready."""
+    """Records a Python service with a pool of two threads. `seconds` start once it is ready."""
     program = [sys.executable, WORKLOADS / "paced.py", bench.convnet, 2, rate]
     command = words(INFERSPY, "run", "--force", "-o", recording, "--", *program)
     pipe = subprocess.PIPE
@@ -92,7 +92,7 @@ def inference_size(load: str, recording: Path) -> Row:
         "under 16 bytes",
         each < 16,
         f"{inferences:,} of them, before compression; "
-        f"the whole file, samples and all, has {recording.stat().st_size / inferences:.1f} for each",
+        f"with samples, the file has {recording.stat().st_size / inferences:.1f} for each",
     )
 
 
