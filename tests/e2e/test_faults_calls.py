@@ -38,7 +38,7 @@ COMMANDS = {
 @pytest.fixture(scope="module")
 def shim(tmp_path_factory):
     library = tmp_path_factory.mktemp("shim") / "fail_calls.so"
-    flags = ["-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-ldl"]
+    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-ldl"]
     return compile_program(library, HOSTS / "linux" / "fail_calls.c", *flags)
 
 

@@ -5,7 +5,6 @@
  * threads. With FAIL_ON set, every later one fails too. Standard error is spared. The file
  * FAIL_COUNT holds the number of calls so far, as 8 bytes.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -167,7 +166,7 @@ __attribute__((constructor)) static void start(void)
     real_stream_write = replace_stream_call("_IO_file_write", stream_write);
     unsetenv("LD_PRELOAD");
     owner = getpid();
-    fail_at = atoll(at);
+    fail_at = strtoll(at, NULL, 10);
     fails_on = getenv("FAIL_ON") != NULL;
     chosen_kind = *kind == 'a' ? ALLOCATION : *kind == 'r' ? READ : WRITE;
 }
