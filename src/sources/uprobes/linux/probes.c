@@ -17,6 +17,10 @@
 #include "sources/linux/kernel_file.h"
 
 #define RING_BYTES ((size_t)4 << 20)
+/* The kernel offers the ring twice in a row. Of the second copy, one record that wraps is needed.
+ */
+#define MAPPED_RING_BYTES                                                                          \
+    (RING_BYTES + BPF_RINGBUF_HDR_SZ + sizeof(struct probe_record) + PROBE_BYTES_MAX)
 #define CALLS_MAX 16384
 #define SITES_MAX (ORT_FUNCTIONS * (1 + SITE_EXITS_MAX))
 /* Removing a probe waits for the kernel's readers, and such waits can overlap. */
@@ -145,7 +149,7 @@ static bool prepare(struct probes *probes, struct pid_space own)
             0 ||
         (probes->losses = create_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(struct probe_losses), 1)) < 0 ||
         !(probes->consumer = map_ring(probes, page, PROT_READ | PROT_WRITE, 0)) ||
-        !(probes->producer = map_ring(probes, page + 2 * RING_BYTES, PROT_READ, page)))
+        !(probes->producer = map_ring(probes, page + MAPPED_RING_BYTES, PROT_READ, page)))
         return false;
     probes->has_multi = multi_works(probes, own);
     if ((!probes->has_multi && !prepare_perf(probes, own)) || pipe2(probes->closing, O_CLOEXEC))
@@ -190,7 +194,7 @@ void probes_close(struct probes *probes)
     if (probes->consumer)
         munmap(probes->consumer, probes->page_bytes);
     if (probes->producer)
-        munmap(probes->producer, probes->page_bytes + 2 * RING_BYTES);
+        munmap(probes->producer, probes->page_bytes + MAPPED_RING_BYTES);
     kernel_file_close(&probes->ring);
     kernel_file_close(&probes->calls);
     kernel_file_close(&probes->losses);
