@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "os/clock.h"
+#include "os/processes.h"
 
 /* The pause after a round is a multiple of what the round took, within these bounds. */
 #define PAUSE_PER_COST 500
@@ -30,6 +31,7 @@ struct scout {
     scout_report *report;
     void *context;
     struct map by_pid;
+    struct os_pid_cursor cursor;
     int64_t listings, listed_ns, now_ns;
 };
 
@@ -105,6 +107,11 @@ static bool take_up(const struct scout *scout, struct sighting *sighting, struct
     int64_t gap_ns = min_i64((scout->now_ns - sighting->noticed_ns) / AGE_PER_GAP, LONGEST_GAP_NS);
     sighting->due_ns = scout->now_ns + gap_ns;
     int64_t size = os_process_mapped_size(sighting->pid);
+    /* The kernel's own threads, which are most of a quiet machine's processes, map nothing. */
+    if (size == 0 && scout->listings == 1 && scout->now_ns == scout->listed_ns) {
+        sighting->noticed_ns -= AGE_PER_GAP * LONGEST_GAP_NS;
+        sighting->due_ns = scout->now_ns + LONGEST_GAP_NS;
+    }
     lead->sighting = sighting;
     lead->is_unchanged = size != UNKNOWN && size == sighting->mapped_size;
     sighting->mapped_size = size;
@@ -150,7 +157,7 @@ int64_t scout_round(struct scout *scout)
 {
     bool is_first = !scout->listings;
     scout->now_ns = os_clock_ns();
-    os_new_pids_each(take_pid, scout);
+    os_new_pids_each(&scout->cursor, take_pid, scout, NULL);
     if (is_first || scout->now_ns - scout->listed_ns >= RELIST_NS)
         relist(scout);
     struct sighting *sighting;

@@ -24,8 +24,15 @@ void os_process_visit(int32_t pid, void (*visit)(void *context, const struct os_
 /* Much cheaper. It gives a birth where pids are soon reused, and UNKNOWN elsewhere. */
 bool os_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
                   struct error *error);
-/* Cheaper still: those that started since the last call, and perhaps others. For one thread. */
-void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context);
+/* How far a caller has got. All zeros at first. */
+struct os_pid_cursor {
+    int64_t older, previous;
+};
+/* Cheaper still: those that started since the last call, and perhaps others. On Windows, for one
+ * thread. */
+bool os_new_pids_each(struct os_pid_cursor *cursor,
+                      void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
+                      struct error *error);
 
 int32_t os_own_pid(void);
 int32_t os_own_parent_pid(void);

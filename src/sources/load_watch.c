@@ -25,6 +25,7 @@ struct known {
 };
 
 struct load_watch {
+    struct os_pid_cursor cursor;
     struct map by_pid;
     struct map old_lineages;     /* a set */
     ARRAY(struct known *) known; /* in the order in which they were noticed */
@@ -98,7 +99,7 @@ struct load_watch *load_watch_open(struct error *error)
         return NULL;
     }
     watch->timer = os_event_create();
-    os_new_pids_each(take_pid, watch);
+    os_new_pids_each(&watch->cursor, take_pid, watch, NULL);
     if (os_processes_each(take_lineage, watch, error) && list(watch, error) &&
         ((watch->timer && !watch->out_of_memory) || error_no_memory(error))) {
         watch->has_begun = true;
@@ -143,7 +144,7 @@ bool load_watch_wait(struct load_watch *watch, int64_t deadline_ns, struct newco
             if (now_ns - watch->listed_ns >= RELIST_NS)
                 list(watch, NULL);
             else
-                os_new_pids_each(take_pid, watch);
+                os_new_pids_each(&watch->cursor, take_pid, watch, NULL);
             struct known *found = look(watch, now_ns);
             if (found) {
                 found->is_ignored = true;

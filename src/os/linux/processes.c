@@ -111,24 +111,24 @@ void os_process_visit(int32_t pid, void (*visit)(void *context, const struct os_
     describe(&(struct listing){visit, context}, pid, UNKNOWN);
 }
 
-void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context)
+bool os_new_pids_each(struct os_pid_cursor *cursor,
+                      void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
+                      struct error *error)
 {
     /* A pid is handed out a while before its process can be found, so each is tried twice. */
-    static int64_t older = UNKNOWN, previous = UNKNOWN;
+    int64_t older = cursor->older, previous = cursor->previous;
     char text[32];
     const char *at = text;
     int file = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
     int64_t newest = read_and_close(file, text, sizeof text) > 0 ? scan_number(&at) : UNKNOWN;
-    if (older == UNKNOWN || previous < older || newest < previous || newest - older > PIDS_TRIED) {
-        os_pids_each(visit, context, NULL);
-    } else {
-        clockid_t clock; /* a thread's id has no such clock */
-        for (int32_t pid = (int32_t)older + 1; pid <= newest; pid++)
-            if (clock_getcpuclockid(pid, &clock) == 0 && pid != os_own_pid())
-                visit(context, pid, UNKNOWN);
-    }
-    older = previous;
-    previous = newest;
+    *cursor = (struct os_pid_cursor){previous, newest};
+    if (older <= 0 || previous < older || newest < previous || newest - older > PIDS_TRIED)
+        return os_pids_each(visit, context, error);
+    clockid_t clock; /* a thread's id has no such clock */
+    for (int32_t pid = (int32_t)older + 1; pid <= newest; pid++)
+        if (clock_getcpuclockid(pid, &clock) == 0 && pid != os_own_pid())
+            visit(context, pid, UNKNOWN);
+    return true;
 }
 
 int32_t os_own_pid(void)

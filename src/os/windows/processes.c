@@ -172,10 +172,12 @@ static bool any_may_be_new(void)
     return may_be_new;
 }
 
-void os_new_pids_each(void (*visit)(void *context, int32_t pid, int64_t birth), void *context)
+bool os_new_pids_each(struct os_pid_cursor *cursor,
+                      void (*visit)(void *context, int32_t pid, int64_t birth), void *context,
+                      struct error *error)
 {
-    if (any_may_be_new())
-        os_pids_each(visit, context, NULL);
+    (void)cursor;
+    return !any_may_be_new() || os_pids_each(visit, context, error);
 }
 
 int32_t os_own_pid(void)

@@ -15,6 +15,8 @@
 /* As one part in so many: the delay that starts a search, and the time that searching may take. */
 #define DELAY_ONE_IN 50
 #define DUTY_ONE_IN 500
+/* A pid that stays out of sight for two readings, as its process starts, needs a whole listing. */
+#define RELIST_NS (5 * NS_PER_S)
 /* A rival uses this part of a core, and is among the busiest few. */
 #define BUSY_ONE_IN 20
 #define RIVALS_FOLLOWED 12
@@ -29,8 +31,9 @@ typedef ARRAY(struct reading) reading_list;
 
 struct search {
     struct source_context *context;
+    struct process_times times;
     reading_list before, now; /* `before` is by pid, and empty between searches */
-    int64_t read_ns, looked_ns, delay_ns, until_ns, least_cost_ns;
+    int64_t read_ns, looked_ns, delay_ns, until_ns, least_cost_ns, listed_ns;
     bool has_failed;
 };
 
@@ -111,7 +114,11 @@ static void forget_readings(struct search *search)
 static void read_processes(struct search *search, int64_t now_ns)
 {
     struct error error;
-    search->has_failed = !process_times_each(take_reading, search, &error);
+    if (now_ns - search->listed_ns >= RELIST_NS) {
+        search->times.cursor = (struct os_pid_cursor){0};
+        search->listed_ns = now_ns;
+    }
+    search->has_failed = !process_times_each(&search->times, take_reading, search, &error);
     if (search->has_failed)
         recorder_unavailable(search->context->recorder, "rivals", error.text,
                              "let inferspy list the machine's processes");
@@ -145,6 +152,7 @@ static int64_t look(void *state, int64_t now_ns)
     search->looked_ns = now_ns;
     if (now_ns > search->until_ns || search->has_failed) {
         forget_readings(search);
+        process_times_reset(&search->times);
         return now_ns + LOOK_EVERY_NS;
     }
     bool is_first = !search->before.count;
@@ -156,6 +164,7 @@ static int64_t look(void *state, int64_t now_ns)
 static void close_search(void *state)
 {
     struct search *search = state;
+    process_times_reset(&search->times);
     free(search->before.items);
     free(search->now.items);
     free(search);

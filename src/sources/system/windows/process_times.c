@@ -5,9 +5,11 @@
 #include "os/processes.h"
 #include "os/windows/processes.h"
 
-bool process_times_each(void (*visit)(void *context, int32_t pid, int64_t cpu_ns), void *context,
+bool process_times_each(struct process_times *times,
+                        void (*visit)(void *context, int32_t pid, int64_t cpu_ns), void *context,
                         struct error *error)
 {
+    (void)times; /* one call lists and reads them all */
     struct buffer list = {0};
     struct nt_process process;
     bool listed = windows_list_processes(&list);
