@@ -22,6 +22,7 @@ from live import Served
 EXAMPLE = ROOT / "examples" / "monitoring.yaml"
 RING_S = 100_000 / 50  # its max_samples, at its rate
 RATE, SETTLE_S, SECONDS = 50, 2, 5
+BUSY_RATE, BUSY_MOST_S = 50_000, 60
 RESTARTS, WORKERS, WORKER_RATE, RUNS = 40, 250, 400, 3
 FILE_HEADER, CHUNK_HEADER = 12, 68
 MB = 1e6
@@ -113,6 +114,33 @@ def default_cost(bench: Bench, how: str, socket: str | None) -> Iterator[Row]:
     )
 
 
+def busy(bench: Bench, socket: str) -> Row:
+    """Fills the ring for real, to its limit in bytes."""
+    program, pipe = bench.native_loop, subprocess.PIPE
+    command = words(program, bench.tiny_model, 1, 1, BUSY_RATE, BUSY_RATE)
+    sizes, rates, is_full = [], [], False
+    with (
+        agent(bench, "--config", EXAMPLE, "--follow", program, "--hook-socket", socket) as server,
+        subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, env=hook_environment(socket)) as loop,
+    ):
+        assert loop.stdin
+        assert loop.stdout
+        deadline = time.monotonic() + BUSY_MOST_S
+        while not is_full and time.monotonic() < deadline:
+            loop.stdin.write(b"\n")
+            rates.append(float(loop.stdout.readline().split()[1]))
+            sizes.append(memory(server, "VmRSS"))
+            is_full = min(held(server), default=0) > 0
+    return Row(
+        "serve, default configuration, memory, very busy",
+        f"{max(sizes) / MB:.1f} MB",
+        "< 25 MB",
+        is_full and max(sizes) < 25 * MB,
+        f"{statistics.median(rates):,.0f} inferences a second, "
+        + ("until the ring was full" if is_full else "but the ring never filled"),
+    )
+
+
 @dataclass
 class Turnover:
     """Counts the times that the ring held nothing of what it held before."""
@@ -194,4 +222,5 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield from default_cost(bench, "hook", socket)
     if os.geteuid() == 0:
         yield from default_cost(bench, "probes", None)
+    yield busy(bench, socket)
     yield from soak(bench, socket)

@@ -413,6 +413,7 @@ void totals_feed(struct totals *totals, const uint8_t *chunk, size_t size)
         end_recording(totals);
         return;
     }
+    decoder_trim(totals->decoder);
     /* A model's counters show from its session's start, and not only once it has run. */
     struct followed *session;
     MAP_FOR_EACH (session, &totals->sessions)

@@ -23,4 +23,12 @@
 /* Removes an item by moving the last one into its place. */
 #define ARRAY_SWAP_REMOVE(array, index) ((array).items[index] = (array).items[--(array).count])
 
+/* Gives back the room of a large array that is mostly empty, so that no burst is kept. */
+#define ARRAY_TRIM(array)                                                                          \
+    array_trim(&(array).items, &(array).capacity, (array).count, sizeof *(array).items)
+
+/* Empties an array, and trims it. */
+#define ARRAY_EMPTY(array) ((array).count = 0, ARRAY_TRIM(array))
+
+void array_trim(void *items_address, size_t *capacity, size_t count, size_t item_size);
 bool array_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);

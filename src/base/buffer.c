@@ -55,6 +55,12 @@ void buffer_clear(struct buffer *buffer)
     buffer->failed = false;
 }
 
+void buffer_empty(struct buffer *buffer)
+{
+    buffer_clear(buffer);
+    array_trim(&buffer->bytes, &buffer->capacity, 0, 1);
+}
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->bytes);

@@ -23,6 +23,8 @@ void buffer_add_signed(struct buffer *buffer, int64_t value);
 void buffer_add_block(struct buffer *buffer, const void *bytes, size_t size);
 /* Empties it and forgets a failure, but keeps the memory. */
 void buffer_clear(struct buffer *buffer);
+/* The same, but keeps only a little memory. */
+void buffer_empty(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
 /* Reads bytes that cannot be trusted. After a failure it is at its end, and gives zeros. */

@@ -12,7 +12,7 @@
 #include "sources/stacks/stacks.h"
 
 /* A file is for a service, which must stay small. */
-#define FILE_RING_MB 16
+#define FILE_RING_MB 8
 
 void config_defaults(struct config *config)
 {

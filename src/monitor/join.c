@@ -182,6 +182,7 @@ void join_advance(struct join *join, int64_t until_ns)
 {
     for (struct queued queued; queue_pop(&join->queue, until_ns, &queued); queued_free(&queued))
         apply(join, &queued);
+    ARRAY_TRIM(join->queue.heap);
     if (!join->dropped)
         return;
     recorder_note(join->recorder, &(struct note){.kind = NOTE_DROPPED,

@@ -486,6 +486,15 @@ struct decoder *decoder_create(const struct consumer *consumer)
     return decoder;
 }
 
+void decoder_trim(struct decoder *decoder)
+{
+    buffer_empty(&decoder->records);
+    ARRAY_EMPTY(decoder->times);
+    ARRAY_EMPTY(decoder->tracks);
+    ARRAY_EMPTY(decoder->numbers);
+    ARRAY_EMPTY(decoder->samples);
+}
+
 void decoder_destroy(struct decoder *decoder)
 {
     if (!decoder)

@@ -66,4 +66,6 @@ bool decoder_feed(struct decoder *decoder, const uint8_t *chunk, size_t size);
 bool decoder_give_open_spans(struct decoder *decoder);
 /* Gives the spans that were still open as unfinished, and retires what is alive. */
 bool decoder_finish(struct decoder *decoder, struct losses *losses);
+/* Gives back the room that a large chunk took. For a decoder that lasts. */
+void decoder_trim(struct decoder *decoder);
 void decoder_destroy(struct decoder *decoder);

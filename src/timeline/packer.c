@@ -494,6 +494,18 @@ static void pack_notes(struct packer *packer, const struct batch *batch)
     }
 }
 
+static void trim_scratch(struct packer *packer)
+{
+    buffer_empty(&packer->records);
+    buffer_empty(&packer->record);
+    buffer_empty(&packer->indexes);
+    buffer_empty(&packer->values);
+    buffer_empty(&packer->chunk);
+    ARRAY_EMPTY(packer->selected); // NOLINT(bugprone-sizeof-expression)
+    ARRAY_EMPTY(packer->times);
+    ARRAY_EMPTY(packer->numbers);
+}
+
 void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, int64_t wall_ns,
                   bool last)
 {
@@ -521,6 +533,7 @@ void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, in
     header->flags |= last ? CHUNK_IS_LAST : 0;
     output_chunk(packer);
     packer->flushed_before = true;
+    trim_scratch(packer);
 }
 
 struct packer *packer_create(recorder_output *output, void *context)

@@ -48,12 +48,19 @@ static void clear_stacks(struct batch *batch)
 static void batch_clear(struct batch *batch)
 {
     clear_stacks(batch);
-    batch->samples.count = batch->spans.count = batch->open_spans.count = batch->texts.count = 0;
-    batch->definitions.count = batch->notes.count = batch->retirements.count = 0;
-    batch->cpu_samples.count = batch->frames.count = batch->marks.count = 0;
-    batch->operators.count = 0;
-    buffer_clear(&batch->text_bytes);
-    buffer_clear(&batch->field_bytes);
+    ARRAY_EMPTY(batch->samples);
+    ARRAY_EMPTY(batch->spans);
+    ARRAY_EMPTY(batch->open_spans);
+    ARRAY_EMPTY(batch->operators);
+    ARRAY_EMPTY(batch->texts);
+    ARRAY_EMPTY(batch->definitions);
+    ARRAY_EMPTY(batch->notes);
+    ARRAY_EMPTY(batch->marks);
+    ARRAY_EMPTY(batch->retirements);
+    ARRAY_EMPTY(batch->cpu_samples);
+    ARRAY_EMPTY(batch->frames);
+    buffer_empty(&batch->text_bytes);
+    buffer_empty(&batch->field_bytes);
     memset(batch->dropped, 0, sizeof batch->dropped);
 }
 

@@ -1,5 +1,28 @@
+#include <stdlib.h>
+
+#include "base/array.h"
 #include "base/buffer.h"
 #include "support/unit.h"
+
+static void trimming_gives_back_a_burst_and_keeps_the_rest(void **state)
+{
+    (void)state;
+    ARRAY(int64_t) array = {0};
+    for (int64_t i = 0; i < 65536; i++)
+        assert_true(ARRAY_PUSH(array, i));
+    ARRAY_TRIM(array);
+    assert_int_equal(array.capacity, 65536);
+    array.count = 8000;
+    ARRAY_TRIM(array);
+    assert_int_equal(array.capacity, 16000);
+    assert_int_equal(array.items[7999], 7999);
+    ARRAY_EMPTY(array);
+    assert_null(array.items);
+    assert_true(ARRAY_PUSH(array, 1));
+    ARRAY_EMPTY(array);
+    assert_int_equal(array.capacity, 8);
+    free(array.items);
+}
 
 static void varints_have_their_specified_bytes(void **state)
 {
@@ -56,6 +79,7 @@ static void a_buffer_remembers_that_it_could_not_grow(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(trimming_gives_back_a_burst_and_keeps_the_rest),
         cmocka_unit_test(varints_have_their_specified_bytes),
         cmocka_unit_test(extreme_numbers_come_back),
         cmocka_unit_test(a_cursor_fails_rather_than_reading_too_far),

@@ -33,7 +33,7 @@ void mailbag_deliver(struct mailbag *bag, const struct activity_sink *sink)
         free(letter->text);
         free(letter->facts);
     }
-    bag->letters.count = 0;
+    ARRAY_EMPTY(bag->letters);
 }
 
 void mailbag_free(struct mailbag *bag)
