@@ -167,7 +167,8 @@ def test_the_service_may_start_first_and_outlive_servers(serve, service, name):
             (session,) = records(server, "session")
             assert (session["model"], session["pool_threads"]) == ("dense.onnx", 2)
             assert not records(server, "note", name="dropped", text="inferences")
-            assert patches(puppet.pid) == 0
+            if os.geteuid() == 0:  # only root can place probes, or open a process's mapped files
+                assert patches(puppet.pid) == 0
             if ending == signal.SIGKILL:
                 taken = inferspy("serve", *ANY_PORT, "--hook-socket", socket)
                 assert (taken.returncode, "it is in use" in taken.stderr) == (1, True)
