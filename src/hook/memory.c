@@ -111,7 +111,8 @@ void memory_between_runs(int64_t now_ns)
     const struct channel *channel = reporter_channel();
     if (!channel || !report(MEMORY_BETWEEN_RUNS, 0, 0))
         return;
-    int64_t period_ns = min_i64((now_ns - channel->created_ns) / PERIODS_IN_AGE, LONGEST_PERIOD_NS);
+    int64_t period_ns =
+        min_i64((now_ns - reporter_created_ns(channel)) / PERIODS_IN_AGE, LONGEST_PERIOD_NS);
     next_reading_ns =
         now_ns + max_i64(max_i64(period_ns, SHORTEST_PERIOD_NS), latest_cost_ns * BUDGET_DIVISOR);
 }

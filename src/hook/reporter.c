@@ -54,6 +54,12 @@ struct channel *reporter_channel(void)
     return current;
 }
 
+int64_t reporter_created_ns(const struct channel *channel)
+{
+    int64_t created_ns = channel->created_ns;
+    return created_ns > 0 && created_ns <= platform_clock_ns() ? created_ns : 0;
+}
+
 /* How long the collector has not read it. */
 static int64_t silence_of(const struct channel *channel, int64_t now_ns)
 {

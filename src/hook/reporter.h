@@ -5,6 +5,8 @@
 
 /* NULL while the collector cannot be reached. */
 struct channel *reporter_channel(void);
+/* When it was made, or 0 if the program has written over that. */
+int64_t reporter_created_ns(const struct channel *channel);
 
 /* Lets go of a channel whose standing collector has ended, so that the next one gets a new one.
  * Call it without the lock. */

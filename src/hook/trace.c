@@ -125,7 +125,7 @@ static bool state_session(const struct traced_session *session, enum event_kind 
     bool inherited = session->born_generation != reporter_generation();
     /* The channel may have been made only now, and nothing in it can be older. */
     const struct channel *channel = reporter_channel();
-    time_ns = channel ? max_i64(time_ns, channel->created_ns) : time_ns;
+    time_ns = channel ? max_i64(time_ns, reporter_created_ns(channel)) : time_ns;
     struct session_event fixed = {
         .event = {.kind = kind, .failed = error != NULL, .time_ns = time_ns, .key = session->key},
         .pool = inherited ? 0 : session->pool, /* threads do not survive a fork */
@@ -195,7 +195,7 @@ void session_ready(struct traced_session *session, int64_t time_ns, const char *
     const struct channel *channel = reporter_channel();
     uint32_t number = reporter_channel_number();
     if (channel && !error && (platform_collector_is_standing() || reporter_is_lodger()))
-        restate_pool(session, number, max_i64(time_ns, channel->created_ns));
+        restate_pool(session, number, max_i64(time_ns, reporter_created_ns(channel)));
     if (state_session(session, EVENT_SESSION_READY, time_ns, error))
         session->stated_channel = number;
     if (session->memory_was_read)

@@ -113,7 +113,7 @@ def test_changing_user(record, target, under):
 
 
 def test_scribbling_on_the_channel_is_told_and_got_over(record, target, under, models, tmp_path):
-    later, count = tmp_path / "later.onnx", many(100, 400)
+    later, count = tmp_path / "later.onnx", 400
     later.symlink_to(models / "dense.onnx")
     for seed in range(1, 1 + many(1, 10)):
         recording = record(*target("scribble", count, seed, later), under=under)
