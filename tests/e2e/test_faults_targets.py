@@ -238,7 +238,7 @@ def limited_to(descriptors):
     return [need_program("prlimit"), f"--nofile={descriptors}"]
 
 
-@pytest.mark.parametrize("limit", many([6, 12, 24], range(5, 65)))
+@pytest.mark.parametrize("limit", many([6, 10, 12, 24], range(5, 65)))
 def test_a_low_descriptor_limit_is_named_for_what_it_costs(record, target, limit):
     recording = record(*target("threads", 2), under=limited_to(limit))
     if recording.status == 125:

@@ -6,11 +6,17 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define TRIED_MAX 4096
+
 static void for_each_descriptor(void (*visit)(int descriptor, int argument), int argument)
 {
     DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
+    if (!folder) { /* there is no /proc, or no descriptor is left to list it with */
+        long limit = sysconf(_SC_OPEN_MAX);
+        for (int descriptor = 0; descriptor < limit && descriptor < TRIED_MAX; descriptor++)
+            visit(descriptor, argument);
         return;
+    }
     for (const struct dirent *entry; (entry = readdir(folder));) {
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
         if (entry->d_name[0] != '.' && descriptor != dirfd(folder))
