@@ -33,11 +33,13 @@ windows-arm64:
 	@scripts/setup windows-arm64
 	@$(call build_windows,build-windows-arm64,zig-arm64,OFF)
 
-# After `make` this only copies, so under sudo it downloads and compiles nothing.
+# After `make` this only copies, so under sudo it downloads and compiles nothing. CMake's list of
+# what it copied is removed: one that root owns would fail the user's next package or test.
 install:
 	@test -f build/build.ninja || $(MAKE) --no-print-directory all
 	@cmake --build build
 	cmake --install build --prefix "$(PREFIX)" --strip
+	@rm -f build/install_manifest.txt
 	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ]; then ldconfig || true; fi
 
 uninstall:
