@@ -17,7 +17,7 @@ build_windows = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DINFERSPY_TESTS
 wheel = INFERSPY_BUILD=$(1) .deps/tools/bin/python -m hatchling build -t wheel -d dist >/dev/null
 
 .PHONY: all windows windows-arm64 install uninstall deb wheel packages setup demo test \
-	windows-test-builds test-windows test-packages test-threads fuzz stress lint bench clean
+	test-build test-windows test-packages test-threads fuzz stress lint bench clean
 .NOTPARALLEL:
 
 # Leaves the program at build/inferspy, with its hook library beside it.
@@ -67,9 +67,11 @@ demo:
 	@model=$$($(ORT_PYTHON) examples/fetch_model.py build/demo-model) && set -x && \
 	build/inferspy run --force -o build/demo.ispy -- $(ORT_PYTHON) examples/search.py "$$model"
 
-test:
+test-build:
 	@scripts/setup test
 	@$(call build,ON)
+
+test: test-build
 	ctest --test-dir build --output-on-failure --no-tests=error --timeout 300
 	npm test -s --prefix web
 	.deps/tools/bin/python -m pytest -q --ignore-glob '*/test_windows_*' \
@@ -81,12 +83,10 @@ stress:
 	@$(call build,ON)
 	INFERSPY_THOROUGH=1 .deps/tools/bin/python -m pytest -q -s tests/e2e/test_faults_*.py
 
-windows-test-builds: windows-arm64
+# Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
+test-windows: windows-arm64
 	@scripts/setup windows test-windows
 	@$(call build_windows,build-windows,mingw-x64,ON)
-
-# Runs under Wine. The Linux program is built too, to compare its reports with inferspy.exe's.
-test-windows: windows-test-builds
 	@test -f build/build.ninja || { $(call build,OFF); }
 	@cmake --build build --target inferspy inferspy_hook made_up_runs
 	scripts/wine --around \
