@@ -145,7 +145,7 @@ static void run_model(const char *path)
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     const struct definition definition = {
         .kind = DEFINITION_SESSION,
-        .session = {PID, name, path, providers, "1.24.2", "c-api", 1, 1, 0, 0, 0, 0, 0},
+        .session = {PID, name, path, providers, "1.24.2", "c-api", 1, 1, 0, 0, 0, 0, 0, ""},
     };
     uint32_t session = define(definition);
     double level = drift * normal(), slow = normal(), kept = exp(-1 / memory);

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <thread>
 
+// NOLINTBEGIN(clang-diagnostic-unknown-attributes): the tests build this with GCC.
 #define APART __attribute__((noinline, noclone))
 
 static volatile unsigned long sink;
@@ -146,3 +147,4 @@ int main(int count, char **arguments)
 }
 
 #endif
+// NOLINTEND(clang-diagnostic-unknown-attributes)
