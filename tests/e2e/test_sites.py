@@ -15,6 +15,7 @@ SOURCES = [
     *(f"formats/{name}.c" for name in ["elf", "elf_code", "code_search", "function_walk"]),
     *(f"formats/{name}.c" for name in ["instruction_arm64", "linux/instruction_x86"]),
     *["formats/ort_sites.c", "formats/ort_memory.c", "base/error.c", "base/text.c"],
+    "base/memory.c",
 ]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 builds")
 
