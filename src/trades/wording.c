@@ -211,8 +211,9 @@ static void note_gaps(struct gaps *gaps, const struct trade_metrics *metrics, in
         if (!metrics->reasons[first] || done >> first & 1)
             continue;
         unsigned alike = 0;
-        for (int metric = first; metric < shown; metric++)
-            alike |= (unsigned)(metrics->reasons[metric] == metrics->reasons[first]) << metric;
+        unsigned bit = 1u << first;
+        for (int metric = first; metric < shown; metric++, bit *= 2)
+            alike |= metrics->reasons[metric] == metrics->reasons[first] ? bit : 0;
         note_gap(gaps, metrics->reasons[first], alike, metrics->name);
         done |= alike;
     }
