@@ -74,12 +74,9 @@ static bool pair_by_name(struct comparison *comparison, int side, const struct s
 }
 
 /* A key figure of a model, or else one of its operator types; or with no model, the memory. */
-static struct estimate estimate_side(const struct comparison *comparison, int side,
-                                     const struct steady_model *named, enum key_figure key,
-                                     const char *type)
+static size_t estimates_of(const struct side *own, const struct steady_model *named,
+                           enum key_figure key, const char *type, struct estimate *found)
 {
-    struct estimate found[COMPARISON_RECORDINGS_MAX];
-    const struct side *own = &comparison->sides[side];
     size_t count = 0;
     for (size_t i = 0; i < own->count; i++) {
         const struct steady_model *model = named ? find_in(&own->recordings[i], named->name) : NULL;
@@ -88,15 +85,20 @@ static struct estimate estimate_side(const struct comparison *comparison, int si
         else if (model)
             found[count++] = type ? steady_operator_ns(model, type) : model->figures[key];
     }
-    double drift = comparison->drift_percent / 100;
-    return estimate_across(found, count, named ? drift : drift * MEMORY_DRIFT_SHARE);
+    return count;
 }
 
 static struct change change_of(const struct comparison *comparison, const struct model_pair *pair,
                                enum key_figure key, const char *type)
 {
-    return estimate_change(estimate_side(comparison, SIDE_A, pair->models[SIDE_A], key, type),
-                           estimate_side(comparison, SIDE_B, pair->models[SIDE_B], key, type));
+    struct estimate found[SIDES][COMPARISON_RECORDINGS_MAX];
+    size_t counts[SIDES];
+    for (int side = 0; side < SIDES; side++)
+        counts[side] =
+            estimates_of(&comparison->sides[side], pair->models[side], key, type, found[side]);
+    double drift = comparison->drift_percent / 100 * (key == KEY_RSS ? MEMORY_DRIFT_SHARE : 1);
+    return estimate_change_across(found[SIDE_A], counts[SIDE_A], found[SIDE_B], counts[SIDE_B],
+                                  drift);
 }
 
 static int largest_difference_first(const void *left, const void *right)

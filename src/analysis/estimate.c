@@ -10,6 +10,8 @@
 #define PERCENTILE_ERROR 0.008
 /* The assumed drift counts as much as this many further recordings. */
 #define ASSUMED_RECORDINGS 2
+/* With fewer, the pairs' own scatter is too uncertain to go by. */
+#define FEWEST_PAIRS 6
 /* Three standard deviations of normal noise, in median distances from the median. */
 #define BURST_DISTANCES 4.5
 
@@ -180,6 +182,24 @@ struct change estimate_change(struct estimate before, struct estimate after)
         change.low = 100 * expm1(ratio - hypot(after.below, before.above));
         change.high = isfinite(high) ? high : NAN;
     }
+    return change;
+}
+
+struct change estimate_change_across(const struct estimate *before, size_t before_count,
+                                     const struct estimate *after, size_t after_count, double drift)
+{
+    struct change change = estimate_change(estimate_across(before, before_count, drift),
+                                           estimate_across(after, after_count, drift));
+    if (before_count != after_count || before_count < FEWEST_PAIRS || isnan(change.high))
+        return change;
+    /* Sides that took turns share the machine's swings, which cancel out in each pair's ratio. */
+    double n = (double)before_count, ratio = log(change.after / change.before), variance = 0;
+    for (size_t i = 0; i < before_count; i++)
+        variance += pow(log(after[i].value / before[i].value) - ratio, 2) / (n - 1);
+    double seen = student_t(n - 1) * sqrt(variance / n), assumed = NORMAL_975 * drift * sqrt(2 / n);
+    double margin = hypot(fmax(seen, assumed), PERCENTILE_ERROR);
+    change.low = 100 * expm1(ratio - margin);
+    change.high = 100 * expm1(ratio + margin);
     return change;
 }
 

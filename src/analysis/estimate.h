@@ -36,5 +36,9 @@ struct change {
 };
 
 struct change estimate_change(struct estimate before, struct estimate after);
+/* Between two sides' recordings. Enough of them, and as many on each side, are taken in pairs. */
+struct change estimate_change_across(const struct estimate *before, size_t before_count,
+                                     const struct estimate *after, size_t after_count,
+                                     double drift);
 /* 1 if it rose by more than noise explains, -1 if it fell so, and otherwise 0. */
 int change_direction(const struct change *change);

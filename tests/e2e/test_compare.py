@@ -130,6 +130,18 @@ def test_several_recordings_measure_the_drift(made):
     assert not p50_of(*drifting[:3], "--vs", *drifting[3:])["significant"]
 
 
+def test_sides_that_took_turns_are_compared_in_pairs(made):
+    swings = (4, 7, 5, 8, 4.5, 6)
+    a, b = [made(f"ms={ms}") for ms in swings], [made(f"ms={ms * 1.15:.3f}") for ms in swings]
+    change = p50_of(*a, "--vs", *b)
+    assert change["significant"]
+    assert change["change_percent"] == pytest.approx(15, abs=1)
+    # The assumed drift of 3% alone, over six pairs.
+    assert width(change) == pytest.approx(8, abs=0.5)
+    assert not p50_of(*a, "--vs", *b[1:], b[0])["significant"]
+    assert not p50_of(*a[:5], "--vs", *b[:5])["significant"]
+
+
 def test_warm_up_is_left_out(made):
     a, b = made(), made("cold=10 loading_mib=900")
     result = compared(a, b)
