@@ -7,7 +7,7 @@
 #include "os/processes.h"
 
 /* The pause after a round is a multiple of what the round took, within these bounds. */
-#define PAUSE_PER_COST 500
+#define PAUSE_PER_COST 2000
 #define SHORTEST_PAUSE_NS (200 * NS_PER_MS)
 #define LONGEST_PAUSE_NS NS_PER_S
 /* A process mostly becomes what it will be early, so it is looked at less often as it ages. */
