@@ -27,22 +27,19 @@ find_dependency_library(xxhash xxhash.h libxxhash-dev libxxhash.a xxhash)
 find_dependency_library(yajl yajl/yajl_gen.h libyajl-dev libyajl_s.a yajl)
 find_dependency_library(yaml yaml.h libyaml-dev libyaml.a yaml)
 
-# libcurl is loaded at run time, so only its headers are needed.
-find_path(curl_INCLUDE_DIR curl/curl.h)
-if(NOT curl_INCLUDE_DIR)
-  message(FATAL_ERROR "curl/curl.h was not found: run `make setup`, or install libcurl4-openssl-dev")
-endif()
-add_library(deps::curl INTERFACE IMPORTED GLOBAL)
-target_include_directories(deps::curl INTERFACE "${curl_INCLUDE_DIR}")
-set(CURL_HEADERS deps::curl)
+# For a library that is loaded at run time.
+function(find_dependency_headers name header package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(NOT ${name}_INCLUDE_DIR)
+    message(FATAL_ERROR "${header} was not found: run `make setup`, or install ${package}")
+  endif()
+  add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(deps::${name} INTERFACE "${${name}_INCLUDE_DIR}")
+endfunction()
 
-# The same goes for libdw.
-find_path(libdw_INCLUDE_DIR elfutils/libdwfl.h)
-if(NOT libdw_INCLUDE_DIR)
-  message(FATAL_ERROR "elfutils/libdwfl.h was not found: run `make setup`, or install libdw-dev")
-endif()
-add_library(deps::libdw INTERFACE IMPORTED GLOBAL)
-target_include_directories(deps::libdw INTERFACE "${libdw_INCLUDE_DIR}")
+find_dependency_headers(curl curl/curl.h libcurl4-openssl-dev)
+find_dependency_headers(libdw elfutils/libdwfl.h libdw-dev)
+set(CURL_HEADERS deps::curl)
 set(LIBDW_HEADERS deps::libdw)
 
 # Zydis is loaded at run time, so only its headers are needed. This one came with version 4.
