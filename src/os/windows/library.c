@@ -7,6 +7,19 @@
 
 #define PATH_CHARACTERS 1024
 
+/* A damaged file would otherwise bring up a dialog. */
+static struct os_library *load_quietly(const wchar_t *wide, DWORD flags, const char *path,
+                                       struct error *error)
+{
+    DWORD mode = 0;
+    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);
+    HMODULE module = LoadLibraryExW(wide, NULL, flags);
+    if (!module)
+        error_set(error, "%s: %s", path, windows_message(GetLastError()).text);
+    SetThreadErrorMode(mode, NULL);
+    return (struct os_library *)module;
+}
+
 struct os_library *os_library_load(const char *name, struct error *error)
 {
     wchar_t wide_root[PATH_CHARACTERS];
@@ -22,15 +35,9 @@ struct os_library *os_library_load(const char *name, struct error *error)
         error_no_memory(error);
         return NULL;
     }
-    /* A damaged file would otherwise bring up a dialog. */
-    DWORD mode = 0;
-    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);
-    HMODULE module = LoadLibraryExW(wide, NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
-    if (!module)
-        error_set(error, "%s: %s", path, windows_message(GetLastError()).text);
-    SetThreadErrorMode(mode, NULL);
+    struct os_library *library = load_quietly(wide, LOAD_LIBRARY_SEARCH_SYSTEM32, path, error);
     free(wide);
-    return (struct os_library *)module;
+    return library;
 }
 
 struct os_library *os_library_load_file(const char *path, struct error *error)
@@ -42,13 +49,7 @@ struct os_library *os_library_load_file(const char *path, struct error *error)
         error_set(error, "%s: the path is not valid", path);
         return NULL;
     }
-    DWORD mode = 0;
-    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);
-    HMODULE module = LoadLibraryExW(full, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);
-    if (!module)
-        error_set(error, "%s: %s", path, windows_message(GetLastError()).text);
-    SetThreadErrorMode(mode, NULL);
-    return (struct os_library *)module;
+    return load_quietly(full, LOAD_WITH_ALTERED_SEARCH_PATH, path, error);
 }
 
 os_function os_library_function(struct os_library *library, const char *name)
