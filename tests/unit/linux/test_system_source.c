@@ -291,6 +291,44 @@ static void a_version_1_container_sees_its_own_group_at_the_mount(void **state)
     assert_string_equal(values_of(METRIC_MEMORY_USED, ""), "500 ");
 }
 
+static void put_quota_without_accounting(void)
+{
+    sysroot_put("proc/7/stat", RUNNING);
+    sysroot_put("proc/7/cgroup", "2:cpuacct:/\n1:cpu:/job\n");
+    sysroot_put("proc/self/mountinfo",
+                "1 0 0:1 / /sys/fs/cgroup/cpu ro - cgroup cgroup rw,cpu\n"
+                "2 0 0:2 / /sys/fs/cgroup/cpuacct ro - cgroup cgroup rw,cpuacct\n");
+    sysroot_put(GROUP "cpu/job/cpu.cfs_quota_us", "50000\n");
+    sysroot_put(GROUP "cpu/job/cpu.cfs_period_us", "100000\n");
+    sysroot_put(GROUP "cpu/job/cpu.stat", "nr_periods 3\nnr_throttled 2\nthrottled_time 11\n");
+    sysroot_put(GROUP "cpuacct/job/cpuacct.usage", "77\n");
+}
+
+static void a_target_seen_between_joining_cpu_and_cpuacct_lacks_nothing(void **state)
+{
+    (void)state;
+    put_quota_without_accounting();
+    begin(&cgroup_source);
+    tick();
+    sysroot_put("proc/7/cgroup", "2:cpuacct:/job\n1:cpu:/job\n");
+    for (int i = 0; i < 8; i++)
+        tick();
+    end();
+    assert_string_equal(why_unavailable("cgroup CPU time"), "");
+    assert_non_null(strstr(values_of(METRIC_CPU_TIME, ""), "77 "));
+}
+
+static void a_target_that_never_joins_cpuacct_lacks_its_groups_cpu_time(void **state)
+{
+    (void)state;
+    put_quota_without_accounting();
+    begin(&cgroup_source);
+    for (int i = 0; i < 8; i++)
+        tick();
+    end();
+    assert_non_null(strstr(why_unavailable("cgroup CPU time"), "does not count"));
+}
+
 static void a_group_out_of_sight_is_unavailable(void **state)
 {
     (void)state;
@@ -317,6 +355,8 @@ int main(void)
         TEST(the_tightest_limit_is_followed_as_it_changes),
         TEST(a_target_that_moves_is_followed_but_not_one_that_ends),
         TEST(a_version_1_container_sees_its_own_group_at_the_mount),
+        TEST(a_target_seen_between_joining_cpu_and_cpuacct_lacks_nothing),
+        TEST(a_target_that_never_joins_cpuacct_lacks_its_groups_cpu_time),
         TEST(a_group_out_of_sight_is_unavailable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

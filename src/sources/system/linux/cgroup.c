@@ -19,6 +19,8 @@
 /* A launcher such as systemd-run moves the target just after its start, so lanes begin faster. */
 #define EARLY_LANE_NS (100 * NS_PER_MS)
 #define EARLY_NS NS_PER_S
+/* With version 1 a launcher joins cpu and cpuacct in turn, and may be throttled in between. */
+#define JOINING_NS (5 * NS_PER_S)
 #define NO_LEVEL SIZE_MAX
 
 static const char *const names[] = {
@@ -46,6 +48,7 @@ struct cgroup {
     /* Version 1 counts CPU time in a controller of its own. */
     bool has_accounting;
     struct cgroup_place accounting;
+    int64_t uncounted_since_ns; /* 0 unless there is a quota and no CPU time */
 };
 
 static void report_lack(const struct cgroup *cgroup, const char *what, const char *why,
@@ -124,6 +127,10 @@ static void read_cpu(struct cgroup *cgroup, struct watched *cpu, const struct re
         cgroup_parse_cpu_stat(limited || !old ? read_stat(cgroup, cpu) : "");
     int64_t cpu_ns = old ? hierarchy_read_number(cpu->usage) : stat.cpu_ns;
     add(reading, cpu, METRIC_CPU_TIME, cpu_ns);
+    if (!limited || cpu_ns != UNKNOWN)
+        cgroup->uncounted_since_ns = 0;
+    else if (!cgroup->uncounted_since_ns)
+        cgroup->uncounted_since_ns = reading->time_ns;
     if (!limited) {
         for (size_t metric = METRIC_CPU_LIMIT; metric <= METRIC_THROTTLED_TIME; metric++)
             meter_end(reading, &cpu->tracks[metric]);
@@ -136,10 +143,6 @@ static void read_cpu(struct cgroup *cgroup, struct watched *cpu, const struct re
     if (stat.throttled_periods == UNKNOWN)
         report_lack(cgroup, "cgroup throttling", "the group's cpu.stat does not give it",
                     mount_fix);
-    if (cpu_ns == UNKNOWN)
-        report_lack(cgroup, "cgroup CPU time",
-                    "the group that has the quota does not count its CPU time",
-                    "with cgroup v1, put the program in a cpuacct group of the same name");
 }
 
 static void read_memory(struct cgroup *cgroup, struct watched *memory,
@@ -305,6 +308,11 @@ static void cgroup_sample(void *state, const struct tick *tick)
         if (watched->level == NO_LEVEL || !target_is_leaving(cgroup))
             report_lack(cgroup, names[i], error.text, mount_fix);
     }
+    if (cgroup->uncounted_since_ns &&
+        (tick->last || tick->now_ns - cgroup->uncounted_since_ns >= JOINING_NS))
+        report_lack(cgroup, "cgroup CPU time",
+                    "the group that has the quota does not count its CPU time",
+                    "with cgroup v1, put the program in a cpuacct group of the same name");
 }
 
 static void cgroup_close(void *state)
