@@ -95,7 +95,6 @@ static void tell_records(struct feed_stream *stream, const struct ring_chunk *ch
                          struct buffer *out)
 {
     struct buffer *lines = &stream->lines;
-    buffer_clear(lines);
     exporter_hold(stream->exporter, stream->place.position <= stream->live_from);
     out->failed |= !decoder_feed(stream->decoder, chunk->bytes, chunk->size);
     for (size_t at = 0; at < lines->size && !out->failed;) {
@@ -106,6 +105,9 @@ static void tell_records(struct feed_stream *stream, const struct ring_chunk *ch
         buffer_add_text(out, "\n");
         at += size;
     }
+    /* A client may stay for months, and is not to keep the room that its largest chunk took. */
+    buffer_empty(lines);
+    decoder_trim(stream->decoder);
 }
 
 static void stop_decoding(struct feed_stream *stream)

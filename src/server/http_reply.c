@@ -98,7 +98,7 @@ void http_reply_stream(struct http_request *request, const char *type,
 static void refill(struct http_request *request)
 {
     struct buffer *output = &request->output;
-    buffer_clear(output);
+    buffer_empty(output);
     request->output_sent = 0;
     /* Time spent waiting for the stream is not the client's fault. Leaving 0 restarts the clock. */
     MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);

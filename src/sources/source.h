@@ -70,6 +70,8 @@ struct source_context {
     int64_t activity_delay_ns;
     /* The processes, by pid, whose sessions come through the hook, and so from no other source. */
     struct map hooked;
+    /* Set in `open` by a source that meets a process's events after its end. */
+    bool has_late_events;
     /* Set in `open` by the first source, if no other is to give sessions or explain their lack. */
     bool owns_sessions;
     /* Set when a process could not take the hook, for another source to step in. */

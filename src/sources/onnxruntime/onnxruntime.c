@@ -220,6 +220,7 @@ static void sample(void *opaque, const struct tick *tick)
         struct obstacle overdue;
         state->context->hook_refused |= hook_is_overdue(state->port, false, &overdue);
         forget_ended(state, 0, tick->now_ns - STAYS_HOOKED_NS);
+        ARRAY_TRIM(state->readers);
     }
     if (!tick->drain && !state->is_busy)
         return;
@@ -268,7 +269,8 @@ static void unwatch(void *opaque, int32_t pid)
     port_accept(state->port, take_arrival, state);
     state->ended_pid = 0;
     if (finish_channel(state, pid) &&
-        !ARRAY_PUSH(state->ended, (struct ended_process){pid, os_clock_ns()}))
+        !(state->context->has_late_events &&
+          ARRAY_PUSH(state->ended, (struct ended_process){pid, os_clock_ns()})))
         map_remove(&state->context->hooked, (uint64_t)pid);
 }
 

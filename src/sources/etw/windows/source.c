@@ -269,6 +269,7 @@ static void *open_source(struct source_context *context, struct error *error)
         error_no_memory(error);
     } else {
         state->context = context;
+        context->has_late_events = true;
         etw_trace_report_to(state->trace, context->recorder);
         if (start_if_wanted(state, error))
             return state;

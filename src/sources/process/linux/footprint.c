@@ -161,6 +161,7 @@ static void unwatch(void *state, int32_t pid)
     if (tracks) {
         track_set_retire(tracks, os_clock_ns());
         ARRAY_SWAP_REMOVE(footprint->processes, tracks - footprint->processes.items);
+        ARRAY_TRIM(footprint->processes);
     }
     os_mutex_unlock(footprint->lock);
 }
