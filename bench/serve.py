@@ -95,7 +95,7 @@ def default_cost(bench: Bench, how: str, socket: str | None) -> Iterator[Row]:
         time.sleep(SECONDS)
         used_s, elapsed_s = cpu_s(server.pid) - before_s, time.monotonic() - start_s
         counted = scrape(server, "inferspy_inferences_total") - counted
-        resident = memory(server, "VmRSS")
+        resident, peak = memory(server, "VmRSS"), memory(server, "VmHWM")
         added = sum(size for sequence, size in held(server).items() if sequence not in before)
     percent, ring = 100 * used_s / elapsed_s, added / elapsed_s * RING_S
     yield Row(
@@ -107,10 +107,11 @@ def default_cost(bench: Bench, how: str, socket: str | None) -> Iterator[Row]:
     )
     yield Row(
         f"serve, default configuration, memory, {how}",
-        f"{(resident + ring) / MB:.1f} MB",
+        f"{(peak + ring) / MB:.1f} MB",
         "< 25 MB",
-        resident + ring < 25 * MB,
-        f"{resident / MB:.1f} MB resident, and {ring / MB:.1f} MB projected for a full ring",
+        peak + ring < 25 * MB,
+        f"{resident / MB:.1f} MB resident, {peak / MB:.1f} MB at the peak, and {ring / MB:.1f} MB "
+        "projected for a full ring",
     )
 
 
@@ -203,8 +204,8 @@ def soak(bench: Bench, socket: str) -> Iterator[Row]:
     yield Row(
         "serve, soak, heap from second to last quarter",
         f"{(late - early) / MB:+.2f} MB",
-        "< 0.5 MB",
-        late - early < 0.5 * MB and turnover.count >= 100,
+        "< 0.25 MB",
+        late - early < 0.25 * MB and turnover.count >= 100,
         f"{early / MB:.2f} to {late / MB:.2f} MB, peak RSS {peak / MB:.1f} MB; {workers:,} workers "
         f"and sessions, {restarts} restarts, {turnover.count} turns of the ring",
     )

@@ -17,6 +17,7 @@ typedef uint64_t half_lanes __attribute__((vector_size(16)));
 #define ADRP_REACH 32
 
 struct search {
+    const struct elf_code *elf;
     struct literal *literals;
     size_t count;
     uint64_t lowest, highest; /* of the literals' addresses */
@@ -119,7 +120,8 @@ static void find_x86_uses(const struct search *search, struct elf_span text)
     uint64_t range = ((search->highest - search->lowest + PAGE) >> 16) + 1;
     uint8_t spread = range > UINT8_MAX ? UINT8_MAX : (uint8_t)range;
     size_t at = 0;
-    while (at + PAGE + LEA_SIZE <= text.size) {
+    for (uint64_t stretch = 0; at + PAGE + LEA_SIZE <= text.size;) {
+        elf_code_pass(search->elf, at, &stretch);
         size_t end = at + PAGE;
         uint8_t least = (uint8_t)((search->lowest - (text.address + end + LEA_SIZE)) >> 16);
         for (; at < end; at += BLOCK) {
@@ -151,7 +153,9 @@ static void find_arm64_uses(const struct search *search, struct elf_span text)
     /* The upper part of an adrp's distance counts fours of pages. */
     uint32_t spread = (uint32_t)((search->highest - search->lowest) >> 14) + 2;
     size_t at = 0;
-    for (; at + BLOCK <= text.size; at += BLOCK) {
+    for (uint64_t stretch = 0; at + BLOCK <= text.size; at += BLOCK) {
+        if (at % PAGE == 0)
+            elf_code_pass(search->elf, at, &stretch);
         uint64_t pages = (search->lowest >> 12) - ((text.address + at + BLOCK) >> 12);
         uint32_t least = (uint32_t)(pages >> 2);
         read_ahead(text, at);
@@ -174,7 +178,7 @@ static void find_arm64_uses(const struct search *search, struct elf_span text)
 
 void code_search(const struct elf_code *elf, struct literal *literals, size_t count)
 {
-    struct search search = {literals, count, UINT64_MAX, 0};
+    struct search search = {elf, literals, count, UINT64_MAX, 0};
     for (size_t i = 0; i < count; i++) {
         find_copies(elf->constants, &literals[i]);
         if (literals[0].copy_count == 0)

@@ -27,6 +27,8 @@
 #define RULE_NOTHING 0
 #define RULE_ADVANCE_ONE 0x41
 
+#define STRETCH_BYTES (UINT64_C(2) << 20)
+
 static struct elf_span segment_holding(const struct elf_code *elf, uint64_t address)
 {
     for (size_t i = 0; i < elf->segment_count; i++)
@@ -149,6 +151,14 @@ bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_fu
             high = middle;
     }
     return read_function(elf, low, function) && elf_span_holds(function->code, address);
+}
+
+void elf_code_pass(const struct elf_code *elf, uint64_t offset, uint64_t *stretch)
+{
+    if (!elf->pager || offset / STRETCH_BYTES + 1 == *stretch)
+        return;
+    *stretch = offset / STRETCH_BYTES + 1;
+    elf->pager->let_go(elf->pager->context);
 }
 
 /* Linkers put the constants before the unwind index, in its segment, which may hold the code. */

@@ -13,6 +13,12 @@ struct elf_span {
     size_t size;
 };
 
+/* Told every few megabytes of a long search, so that a mapped file need not be resident whole. */
+struct elf_pager {
+    void (*let_go)(void *context);
+    void *context;
+};
+
 /* It points into the file's bytes, and owns nothing. */
 struct elf_code {
     const uint8_t *file;
@@ -23,6 +29,7 @@ struct elf_code {
     size_t segment_count;
     struct elf_span index; /* .eh_frame_hdr */
     size_t function_count;
+    const struct elf_pager *pager; /* or NULL */
 };
 
 /* What one unwind entry covers. */
@@ -38,6 +45,9 @@ uint64_t elf_function_start(const struct elf_code *elf, size_t number);
 
 /* False if no sound unwind entry covers the address. */
 bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_function *function);
+
+/* A search has come to `offset`. `stretch` is its own, and starts at 0. */
+void elf_code_pass(const struct elf_code *elf, uint64_t offset, uint64_t *stretch);
 
 static inline bool elf_span_holds(struct elf_span span, uint64_t address)
 {

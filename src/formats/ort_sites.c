@@ -138,8 +138,10 @@ static bool is_version(struct elf_span text, size_t size_max)
 static void find_version(const struct elf_code *elf, struct ort_sites *sites)
 {
     const char *version = NULL;
+    uint64_t stretch = 0;
     for (size_t i = 0; i + 1 < elf->function_count; i++) {
         uint64_t start = elf_function_start(elf, i), address;
+        elf_code_pass(elf, start, &stretch);
         if (elf_function_start(elf, i + 1) - start > TINY_FUNCTION_BYTES ||
             !code_returns_address(elf, start, &address))
             continue;
@@ -154,12 +156,14 @@ static void find_version(const struct elf_code *elf, struct ort_sites *sites)
         memcpy(sites->version, version, strlen(version) + 1);
 }
 
-bool ort_sites_find(const uint8_t *file, size_t size, struct ort_sites *sites, struct error *error)
+bool ort_sites_find(const uint8_t *file, size_t size, const struct elf_pager *pager,
+                    struct ort_sites *sites, struct error *error)
 {
     struct finder finder;
     *sites = (struct ort_sites){0};
     if (!elf_code_open(file, size, &finder.elf, error))
         return false;
+    finder.elf.pager = pager;
 
     struct literal messages[2 * ORT_FUNCTIONS];
     for (size_t i = 0; i < COUNT_OF(messages); i++)

@@ -1,7 +1,7 @@
 /* Finds where to probe a stripped ONNX Runtime build, from the bytes of its ELF file. */
 #pragma once
 
-#include "base/error.h"
+#include "formats/elf_code.h"
 
 #define SITE_EXITS_MAX 32
 
@@ -41,5 +41,6 @@ struct ort_sites {
 };
 
 /* False, with the reason, unless each function that is not optional is found exactly once.
- * Linux only. */
-bool ort_sites_find(const uint8_t *file, size_t size, struct ort_sites *sites, struct error *error);
+ * `pager` may be NULL. Linux only. */
+bool ort_sites_find(const uint8_t *file, size_t size, const struct elf_pager *pager,
+                    struct ort_sites *sites, struct error *error);

@@ -9,7 +9,7 @@ bool fuzz_elf(const uint8_t *bytes, size_t size)
     struct ort_sites sites;
     struct error error;
     elf_summarise(bytes, size, &(struct elf_summary){0});
-    if (!ort_sites_find(bytes, size, &sites, &error))
+    if (!ort_sites_find(bytes, size, NULL, &sites, &error))
         return false;
     for (size_t i = 0; i < ORT_FUNCTIONS; i++) {
         const struct function_sites *function = &sites.functions[i];

@@ -35,7 +35,7 @@ static int find(const char *path)
         return 2;
     struct ort_sites sites;
     struct error error;
-    if (!ort_sites_find(bytes, (size_t)status.st_size, &sites, &error)) {
+    if (!ort_sites_find(bytes, (size_t)status.st_size, NULL, &sites, &error)) {
         fprintf(stderr, "%s\n", error.text);
         return 1;
     }

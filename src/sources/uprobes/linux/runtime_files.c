@@ -53,6 +53,18 @@ static bool is_same(const struct stat *a, const struct stat *b)
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
+struct mapped {
+    void *bytes;
+    size_t size;
+};
+
+/* The pages stay in the kernel's cache, but no longer count as our memory. */
+static void let_go_of_pages(void *context)
+{
+    const struct mapped *mapped = context;
+    madvise(mapped->bytes, mapped->size, MADV_DONTNEED);
+}
+
 static const struct runtime_file *study(struct runtime_files *files, int descriptor)
 {
     struct stat identity;
@@ -68,7 +80,8 @@ static const struct runtime_file *study(struct runtime_files *files, int descrip
     struct runtime_file *file = calloc(1, sizeof *file);
     if (file && ARRAY_PUSH(files->known, file)) {
         file->identity = identity;
-        file->is_recognised = ort_sites_find(bytes, size, &file->sites, &file->why_not) &&
+        const struct elf_pager pager = {let_go_of_pages, &(struct mapped){bytes, size}};
+        file->is_recognised = ort_sites_find(bytes, size, &pager, &file->sites, &file->why_not) &&
                               (file->sites.machine == OWN_MACHINE ||
                                error_set(&file->why_not, "it is for another kind of processor"));
         if (file->is_recognised)

@@ -152,13 +152,13 @@ static void build(bool arm64)
 
 static void assert_found(void)
 {
-    if (!ort_sites_find(file, sizeof file, &sites, &error))
+    if (!ort_sites_find(file, sizeof file, NULL, &sites, &error))
         fail_msg("%s", error.text);
 }
 
 static void assert_refused(const char *reason)
 {
-    assert_false(ort_sites_find(file, sizeof file, &sites, &error));
+    assert_false(ort_sites_find(file, sizeof file, NULL, &sites, &error));
     if (!strstr(error.text, reason))
         fail_msg("%s", error.text);
     assert_int_equal(sites.functions[ORT_CONSTRUCT].entry, 0);
@@ -299,7 +299,7 @@ static void damage_is_refused_or_stays_within_the_file(void **state)
             copy[places[unit_random(&seed) % 3] % size] = (uint8_t)unit_random(&seed);
         }
         error.text[0] = 0;
-        bool found = ort_sites_find(copy, size, &sites, &error);
+        bool found = ort_sites_find(copy, size, NULL, &sites, &error);
         free(copy);
         refusals += !found;
         assert_true(found ? size == SIZE : error.text[0] != 0);
