@@ -39,9 +39,7 @@ groups:
   - name: inferspy-targets
     rules:
       - alert: TargetGone
-        expr: |
-          sum by (instance, target) (inferspy_processes) == 0
-          and sum by (instance, target) (inferspy_processes_seen_total) > 0
+        expr: sum by (instance, target) (inferspy_processes) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

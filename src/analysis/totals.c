@@ -399,6 +399,11 @@ bool totals_begin(struct totals *totals, const char *target)
     return totals->decoder != NULL;
 }
 
+void totals_expect(struct totals *totals, const char *target)
+{
+    total_rows_target(&totals->rows, (const char *[TOTAL_LABELS]){[LABEL_TARGET] = target});
+}
+
 void totals_feed(struct totals *totals, const uint8_t *chunk, size_t size)
 {
     struct chunk_header header;

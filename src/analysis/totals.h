@@ -61,6 +61,8 @@ void totals_destroy(struct totals *totals);
 /* Ends any recording and expects another, whose processes belong to `target` unless they name
  * their own. False when out of memory. */
 bool totals_begin(struct totals *totals, const char *target);
+/* Gives a target its series before it has a process, so that one that never starts shows as 0. */
+void totals_expect(struct totals *totals, const char *target);
 /* Takes that recording's next chunk. */
 void totals_feed(struct totals *totals, const uint8_t *chunk, size_t size);
 

@@ -118,6 +118,11 @@ static bool start_as_told(struct service *service, const struct serve_words *wor
 {
     const struct target_wish wish = {.text = words->target, .all = words->all != NULL};
     const struct standing_options *standing = &service->standing;
+    for (size_t i = 0; i < standing->rules.count; i++) {
+        const char *label = standing->rules.items[i].label;
+        if (label && *label)
+            shared_totals_expect(feed_totals(service->feed), label);
+    }
     if (standing_is_wanted(standing))
         return control_stand(service->control, &standing->rules, standing->hook_socket, error);
     if (words->target)

@@ -40,6 +40,13 @@ bool shared_totals_begin(struct shared_totals *shared, const char *target)
     return begun;
 }
 
+void shared_totals_expect(struct shared_totals *shared, const char *target)
+{
+    os_mutex_lock(shared->lock);
+    totals_expect(shared->totals, target);
+    os_mutex_unlock(shared->lock);
+}
+
 void shared_totals_feed(struct shared_totals *shared, const uint8_t *chunk, size_t size)
 {
     os_mutex_lock(shared->lock);

@@ -12,6 +12,7 @@ void shared_totals_destroy(struct shared_totals *shared);
 
 /* Each is as its namesake in analysis/totals.h. */
 bool shared_totals_begin(struct shared_totals *shared, const char *target);
+void shared_totals_expect(struct shared_totals *shared, const char *target);
 void shared_totals_feed(struct shared_totals *shared, const uint8_t *chunk, size_t size);
 /* The hook runs on the writer's thread with the lock held: it must not wait, or call any of these.
  * Once this has returned, the hook that it replaced is not running. */

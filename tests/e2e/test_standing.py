@@ -132,6 +132,18 @@ def test_a_target_is_followed_across_restarts(rule, service, name, tmp_path, den
         assert server.stop() == 0
 
 
+def test_a_target_that_has_not_started_has_no_processes(serve, service, name, tmp_path):
+    server = serve("serve", *config(tmp_path, targets=[{"name": name}, {"name": f"not-{name}"}]))
+
+    def shows(target, count):
+        return f'inferspy_processes{{target="{target}"}} {count}\n' in server.get("/metrics").text
+
+    assert shows(name, 0)
+    service()
+    wait_until(lambda: shows(name, 1), "its process to be counted")
+    assert shows(f"not-{name}", 0)
+
+
 def test_nothing_is_kept_of_programs_that_have_ended(serve, service, name):
     server = serve("serve", "--hook-socket", name, "--gpu", "none")
     before, env = descriptors(server), hook_environment(name)
