@@ -35,10 +35,15 @@ export function readHeader(bytes, at = 0) {
   return { flags, sequence, storedSize, recordBytes, checksum, first, last, since, now, wall };
 }
 
+/** Both the decoder and the reader of a file ask about each chunk. @type {WeakSet<Uint8Array>} */
+const intact = new WeakSet();
+
 /** @param {Uint8Array} chunk @param {Header} header */
 export function isIntact(chunk, header) {
-  return (
+  if (intact.has(chunk)) return true;
+  const isSound =
     chunk.length === HEADER_SIZE + header.storedSize &&
-    xxh32(chunk.subarray(HEADER_SIZE)) === header.checksum
-  );
+    xxh32(chunk.subarray(HEADER_SIZE)) === header.checksum;
+  if (isSound) intact.add(chunk);
+  return isSound;
 }

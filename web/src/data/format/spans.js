@@ -61,6 +61,8 @@ function readMainColumns(input, block, origin) {
 }
 
 const latest = makeBlock();
+/** Ids that this block has named already, by their low bits. Sessions' spans come interleaved. */
+const known = new Float64Array(64);
 
 /** Each call overwrites the last one's block, but for its `bytes`. @param {Cursor} input @param {Decoder} decoder */
 export function readSpans(input, decoder) {
@@ -69,12 +71,15 @@ export function readSpans(input, decoder) {
   const { count, session, start, duration } = latest;
   decoder.count("spans", count, CHUNK_MAX_SPANS);
   const origin = Number(decoder.origin);
-  for (let i = 0, end = 0, known = 0; i < count; i++) {
+  known.fill(0);
+  for (let i = 0, end = 0; i < count; i++) {
     start[i] += end;
     end = start[i] + duration[i];
     if (duration[i] < 0 || !isTimeSince(start[i], origin) || !isTimeSince(end, origin))
       malformed("time");
-    if (session[i] !== known) session[i] = known = decoder.find(session[i], "session")?.id ?? 0;
+    const slot = session[i] & (known.length - 1);
+    if (session[i] !== known[slot])
+      session[i] = known[slot] = decoder.find(session[i], "session")?.id ?? 0;
   }
   return latest;
 }

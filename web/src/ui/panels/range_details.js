@@ -16,7 +16,7 @@ const MODELS_SHOWN = 6;
 export function rangeDetails(store, range) {
   const { from, to } = range;
   const models = store.models
-    .map((model) => ({ name: model.name, ...model.figures(from, to, { bars: 1, slowest: 0 }) }))
+    .map((model) => ({ name: model.name, ...model.figures(from, to) }))
     .filter(({ inferences }) => inferences)
     .sort((a, b) => b.inferences - a.inferences);
   const rows = models
