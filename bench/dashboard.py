@@ -20,14 +20,16 @@ from live import served
 SECONDS, INFERENCES = 600, 1_000_000
 ZOOM_STEPS = 20
 LIVE_S = 8
+WINDOW_START_S = 1.5  # a new profile's window keeps both cores busy at first
 
 
 @contextmanager
-def visited(browser: Browser, url: str) -> Iterator[Page]:
+def visited(browser: Browser, url: str, pause_s: float = WINDOW_START_S) -> Iterator[Page]:
     """In a profile of its own, so that nothing is cached."""
     with browser.new_context(viewport={"width": 1360, "height": 1000}) as context:
         context.add_init_script(path=WORKLOADS / "page_probe.cjs")
         page = context.new_page()
+        time.sleep(pause_s)
         page.goto(url)
         yield page
 
@@ -48,16 +50,19 @@ def open_ms(page: Page) -> float:
 
 
 def opening(bench: Bench, browser: Browser, how: str, url: str) -> Row:
-    times_ms = []
+    times_ms, hurried_ms = [], []
     for _ in range(bench.rounds):
         with visited(browser, url) as page:
             times_ms.append(open_ms(page))
+        with visited(browser, url, pause_s=0) as page:
+            hurried_ms.append(open_ms(page))
     return Row(
         f"opening ten minutes, {how}",
         f"{spread(times_ms)} ms",
         "under 1000 ms",
         statistics.median(times_ms) < 1000,
-        f"100 Hz, {INFERENCES:,} inferences; until all are drawn",
+        f"100 Hz, {INFERENCES:,} inferences, until all are drawn; "
+        f"{spread(hurried_ms)} ms in a window that is still starting",
     )
 
 
