@@ -153,7 +153,10 @@ static double margin_across(double within, double assumed, double seen, double c
     return sqrt(fmax(blended, within) / count);
 }
 
-struct estimate estimate_across(const struct estimate *recordings, size_t count, double drift)
+/* One figure for several recordings, whose interval also covers the drift between processes.
+ * `drift` is the least standard deviation that is assumed for that. Unknown if any of them is. */
+static struct estimate estimate_across(const struct estimate *recordings, size_t count,
+                                       double drift)
 {
     double n = (double)count, mean = 0, level = 0, below = 0, above = 0, assumed = 0, seen = 0;
     for (size_t i = 0; i < count; i++) {

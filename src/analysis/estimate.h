@@ -25,10 +25,6 @@ struct estimate estimate_mean(const struct block_sum *blocks);
 struct estimate estimate_percentile(const struct histogram *blocks, const struct histogram *all,
                                     double percent);
 
-/* One figure for several recordings, whose interval also covers the drift between processes.
- * `drift` is the least standard deviation that is assumed for that. Unknown if any of them is. */
-struct estimate estimate_across(const struct estimate *recordings, size_t count, double drift);
-
 /* The last three are in percent, and NAN unless both values are positive. */
 struct change {
     double before, after;

@@ -14,7 +14,6 @@
 #define CUSTOM 0x60
 #define CHAIN 0x80
 
-#define TRAIT_GROUP 1
 #define GUID_BYTES 16
 #define SID_HEAD_BYTES 8
 
@@ -92,16 +91,6 @@ static struct cursor sized(const uint8_t *bytes, size_t size)
     return read_sized(&whole);
 }
 
-static struct guid load_guid(const uint8_t *bytes)
-{
-    struct guid guid = {(uint32_t)little_endian_load(bytes, 4),
-                        (uint16_t)little_endian_load(bytes + 4, 2),
-                        (uint16_t)little_endian_load(bytes + 6, 2),
-                        {0}};
-    memcpy(guid.data4, bytes + 8, sizeof guid.data4);
-    return guid;
-}
-
 const char *tracelogging_event_name(const struct etw_event *event)
 {
     struct cursor schema = sized(event->schema, event->schema_size);
@@ -109,29 +98,10 @@ const char *tracelogging_event_name(const struct etw_event *event)
     return read_name(&schema);
 }
 
-uint32_t tracelogging_event_tags(const struct etw_event *event)
-{
-    struct cursor schema = sized(event->schema, event->schema_size);
-    return read_tags(&schema);
-}
-
 const char *tracelogging_provider_name(const struct etw_event *event)
 {
     struct cursor traits = sized(event->provider_traits, event->provider_traits_size);
     return read_name(&traits);
-}
-
-bool tracelogging_provider_group(const struct etw_event *event, struct guid *group)
-{
-    struct cursor traits = sized(event->provider_traits, event->provider_traits_size);
-    for (read_name(&traits); cursor_left(&traits);) {
-        struct cursor trait = read_sized(&traits);
-        if (read_number(&trait, 1) == TRAIT_GROUP && cursor_left(&trait) >= GUID_BYTES) {
-            *group = load_guid(trait.at);
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool is_counted(enum tracelogging_type type)
@@ -273,29 +243,6 @@ bool tracelogging_find(const struct etw_event *event, const char *name,
     return search.found;
 }
 
-bool tracelogging_item(const struct tracelogging_field *array, size_t index,
-                       struct tracelogging_field *item)
-{
-    if (!array->is_array || array->type == TRACELOGGING_STRUCT || index >= array->count)
-        return false;
-    struct tracelogging_field one = *array;
-    one.is_array = false;
-    one.count = 1;
-    if (fixed_sizes[one.type] || one.type == TRACELOGGING_POINTER) {
-        one.size = array->size / array->count;
-        one.bytes += index * one.size;
-    } else {
-        struct cursor items = cursor_over(array->bytes, array->size);
-        for (size_t i = 0; i <= index; i++) {
-            one.bytes = items.at;
-            skip_item(&items, one.type);
-        }
-        one.size = (size_t)(items.at - one.bytes);
-    }
-    *item = one;
-    return true;
-}
-
 /* The type of a plain value, or TRACELOGGING_NULL. */
 static enum tracelogging_type scalar_type(const struct tracelogging_field *field)
 {
@@ -326,31 +273,6 @@ bool tracelogging_as_integer(const struct tracelogging_field *field, int64_t *va
         return false;
     }
     *value = (int64_t)((little_endian_load(field->bytes, field->size) ^ sign) - sign);
-    return true;
-}
-
-bool tracelogging_as_real(const struct tracelogging_field *field, double *value)
-{
-    enum tracelogging_type type = scalar_type(field);
-    if (type != TRACELOGGING_FLOAT && type != TRACELOGGING_DOUBLE)
-        return false;
-    union {
-        uint64_t bits;
-        double real;
-    } wide = {little_endian_load(field->bytes, field->size)};
-    union {
-        uint32_t bits;
-        float real;
-    } narrow = {(uint32_t)wide.bits};
-    *value = type == TRACELOGGING_FLOAT ? narrow.real : wide.real;
-    return true;
-}
-
-bool tracelogging_as_guid(const struct tracelogging_field *field, struct guid *value)
-{
-    if (scalar_type(field) != TRACELOGGING_GUID)
-        return false;
-    *value = load_guid(field->bytes);
     return true;
 }
 

@@ -67,10 +67,6 @@ enum tracelogging_status {
 const char *tracelogging_event_name(const struct etw_event *event);
 const char *tracelogging_provider_name(const struct etw_event *event);
 
-uint32_t tracelogging_event_tags(const struct etw_event *event);
-/* The provider group that the traits name. False if they name none. */
-bool tracelogging_provider_group(const struct etw_event *event, struct guid *group);
-
 /* Returning false ends the walk, with TRACELOGGING_OK. */
 typedef bool tracelogging_visitor(void *context, const struct tracelogging_field *field);
 
@@ -83,15 +79,9 @@ enum tracelogging_status tracelogging_walk(const struct etw_event *event,
 bool tracelogging_find(const struct etw_event *event, const char *name,
                        struct tracelogging_field *field);
 
-/* One item of an array that is not of structs, as a field of its own. */
-bool tracelogging_item(const struct tracelogging_field *array, size_t index,
-                       struct tracelogging_field *item);
-
 /* These are false, and change nothing, for an array or a field of another sort. An integer is also
  * a bool, a pointer or a FILETIME; an unsigned one of 64 bits keeps its bits. */
 bool tracelogging_as_integer(const struct tracelogging_field *field, int64_t *value);
-bool tracelogging_as_real(const struct tracelogging_field *field, double *value);
-bool tracelogging_as_guid(const struct tracelogging_field *field, struct guid *value);
 /* Any of the four sorts of text, as valid UTF-8 that is cut to fit. */
 bool tracelogging_as_text(const struct tracelogging_field *field, char *out, size_t capacity);
 

@@ -14,7 +14,8 @@
 /* A file is for a service, which must stay small. */
 #define FILE_RING_MB 8
 
-void config_defaults(struct config *config)
+/* What holds without a file. It needs no config_free(). */
+static void config_defaults(struct config *config)
 {
     *config = (struct config){
         .process = {.sampling_rate_hz = MONITOR_DEFAULT_HZ, .metrics = PROCESS_FIGURES_ALL},

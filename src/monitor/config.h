@@ -166,8 +166,6 @@ struct config {
     ARRAY(struct config_place) places;
 };
 
-/* What holds without a file. It needs no config_free(). */
-void config_defaults(struct config *config);
 /* Reads a file over the defaults. The error reads "FILE:LINE: what is wrong; the likely fix".
  * Call config_free() afterwards, whatever it returns. */
 bool config_load(struct config *config, const char *path, struct error *error);

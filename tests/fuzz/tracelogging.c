@@ -11,8 +11,6 @@ static void convert(const struct tracelogging_field *field)
 {
     char text[24];
     tracelogging_as_integer(field, &(int64_t){0});
-    tracelogging_as_real(field, &(double){0});
-    tracelogging_as_guid(field, &(struct guid){0});
     if (tracelogging_as_text(field, text, sizeof text))
         REQUIRE(strlen(text) < sizeof text);
 }
@@ -22,12 +20,7 @@ static bool visit(void *context, const struct tracelogging_field *field)
     const struct etw_event *event = context;
     REQUIRE(!field->size || (field->bytes >= event->payload &&
                              field->bytes + field->size <= event->payload + event->payload_size));
-    struct tracelogging_field item;
     convert(field);
-    if (tracelogging_item(field, 0, &item))
-        convert(&item);
-    if (tracelogging_item(field, field->count - 1, &item))
-        convert(&item);
     return true;
 }
 
@@ -57,8 +50,6 @@ bool fuzz_tracelogging(const uint8_t *bytes, size_t size)
     REQUIRE(!name || strlen(name) < event.schema_size);
     if (provider)
         tracelogging_guid_of_name(provider, &(struct guid){0});
-    tracelogging_event_tags(&event);
-    tracelogging_provider_group(&event, &(struct guid){0});
     tracelogging_integer(&event, "sessionId", 0);
     tracelogging_text(&event, "modelFileName", text, sizeof text);
     bool is_sound = tracelogging_walk(&event, visit, &event) == TRACELOGGING_OK;

@@ -47,14 +47,11 @@ static void real_events_decode_to_their_last_byte(void **state)
         for (size_t i = 0; i < all->list.count; i++) {
             const struct etw_event *event = &all->list.items[i];
             size_t total = 0;
-            struct guid group;
             if (!event->schema)
                 continue;
             assert_int_equal(tracelogging_walk(event, add_size, &total), TRACELOGGING_OK);
             assert_int_equal(total, event->payload_size);
             assert_string_equal(tracelogging_provider_name(event), "Microsoft.ML.ONNXRuntime");
-            assert_true(tracelogging_provider_group(event, &group));
-            assert_string_equal(guid_text(&group), "4f50731a-89cf-4782-b3e0-dce8c90476ba");
             decoded++;
         }
         assert_true(decoded > 30);
@@ -116,14 +113,9 @@ static void every_type_has_its_size_and_value(void **state)
     assert_string_equal(text_of(&event, "text2"), "yo");
     assert_string_equal(text_of(&event, "binary"), "");
     struct tracelogging_field field;
-    double real = 0;
-    struct guid guid;
-    assert_true(tracelogging_find(&event, "float", &field) && tracelogging_as_real(&field, &real));
-    assert_near(real, 1.5, 0);
-    assert_true(tracelogging_find(&event, "double", &field) && tracelogging_as_real(&field, &real));
-    assert_near(real, -2.5, 0);
-    assert_true(tracelogging_find(&event, "guid", &field) && tracelogging_as_guid(&field, &guid));
-    assert_string_equal(guid_text(&guid), "04030201-0605-0807-090a-0b0c0d0e0f10");
+    assert_true(tracelogging_find(&event, "float", &field) && field.size == 4);
+    assert_true(tracelogging_find(&event, "double", &field) && field.size == 8);
+    assert_true(tracelogging_find(&event, "guid", &field) && field.size == 16);
     event.payload_size--;
     assert_int_equal(tracelogging_walk(&event, NULL, NULL), TRACELOGGING_SHORT_PAYLOAD);
 }
@@ -149,14 +141,11 @@ static void arrays_structs_tags_and_custom_fields(void **state)
     int64_t sum = 0, value = 0;
     assert_int_equal(tracelogging_walk(&event, add_x, &sum), TRACELOGGING_OK);
     assert_int_equal(sum, 11);
-    struct tracelogging_field field, item;
-    char text[8];
-    assert_true(tracelogging_find(&event, "fixed", &field) && tracelogging_item(&field, 1, &item));
-    assert_true(tracelogging_as_integer(&item, &value) && value == 2);
-    assert_false(tracelogging_as_integer(&field, &value) || tracelogging_item(&field, 2, &item));
-    assert_true(tracelogging_find(&event, "words", &field) && tracelogging_item(&field, 1, &item));
-    assert_true(tracelogging_as_text(&item, text, sizeof text));
-    assert_string_equal(text, "bc");
+    struct tracelogging_field field;
+    assert_true(tracelogging_find(&event, "fixed", &field) && field.count == 2 && field.size == 4);
+    assert_false(tracelogging_as_integer(&field, &value));
+    assert_true(tracelogging_find(&event, "words", &field) && field.count == 2);
+    assert_memory_equal(field.bytes, "a\0bc", 5);
     assert_true(tracelogging_find(&event, "custom", &field) && field.is_custom && field.size == 5);
     assert_true(tracelogging_find(&event, "tagged", &field));
     assert_int_equal(field.out_type, 3);
@@ -164,7 +153,6 @@ static void arrays_structs_tags_and_custom_fields(void **state)
     assert_int_equal(tracelogging_integer(&event, "tagged", 0), 7);
 
     event = (struct etw_event){.schema = (const uint8_t *)"\6\0\x81\2e", .schema_size = 6};
-    assert_int_equal(tracelogging_event_tags(&event), 1 << 21 | 2 << 14);
     assert_string_equal(tracelogging_event_name(&event), "e");
 }
 
@@ -193,13 +181,9 @@ static bool read_every_way(void *context, const struct tracelogging_field *field
 {
     const struct etw_event *event = context;
     assert_true(field->bytes + field->size <= event->payload + event->payload_size);
-    struct tracelogging_field item = *field;
-    tracelogging_item(field, field->count - 1, &item);
     char text[64] = "", valid[64];
-    tracelogging_as_integer(&item, &(int64_t){0});
-    tracelogging_as_real(&item, &(double){0});
-    tracelogging_as_guid(&item, &(struct guid){0});
-    tracelogging_as_text(&item, text, sizeof text);
+    tracelogging_as_integer(field, &(int64_t){0});
+    tracelogging_as_text(field, text, sizeof text);
     text_copy(valid, sizeof valid, text);
     assert_string_equal(text, valid);
     return true;
@@ -234,7 +218,6 @@ static void damaged_events_stay_within_their_bytes(void **state)
         outcomes[tracelogging_walk(&event, read_every_way, &event)]++;
         const char *name = tracelogging_provider_name(&event);
         assert_true(!name || strlen(name) < event.provider_traits_size);
-        tracelogging_provider_group(&event, &(struct guid){0});
         free(schema), free(payload), free(traits);
     }
     for (size_t status = 0; status <= TRACELOGGING_SHORT_PAYLOAD; status++)
