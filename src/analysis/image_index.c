@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/sort.h"
 
 #define IMAGES_A_PROCESS 8192
 /* How many images may have taken turns at one address within a chunk. */
@@ -23,15 +24,7 @@ struct process_images {
 /* How many of its images begin at or below `address`. */
 static size_t count_up_to(const struct process_images *process, uint64_t address)
 {
-    size_t low = 0, high = process->by_base.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (process->by_base.items[middle].base <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SORTED_COUNT_UP_TO(process->by_base, base, address);
 }
 
 static void free_process(struct process_images *process)

@@ -140,7 +140,7 @@ static bool read_function(const struct elf_code *elf, size_t number, struct elf_
     return true;
 }
 
-bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_function *function)
+size_t elf_function_before(const struct elf_code *elf, uint64_t address)
 {
     size_t low = 0, high = elf->function_count;
     while (high - low > 1) {
@@ -150,7 +150,13 @@ bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_fu
         else
             high = middle;
     }
-    return read_function(elf, low, function) && elf_span_holds(function->code, address);
+    return low;
+}
+
+bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_function *function)
+{
+    return read_function(elf, elf_function_before(elf, address), function) &&
+           elf_span_holds(function->code, address);
 }
 
 void elf_code_pass(const struct elf_code *elf, uint64_t offset, uint64_t *stretch)

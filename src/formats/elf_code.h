@@ -42,6 +42,8 @@ bool elf_code_open(const uint8_t *file, size_t size, struct elf_code *elf, struc
 
 /* In order of address. `number` is below function_count. */
 uint64_t elf_function_start(const struct elf_code *elf, size_t number);
+/* The number of the last function that starts at or before the address; 0 if none does. */
+size_t elf_function_before(const struct elf_code *elf, uint64_t address);
 
 /* False if no sound unwind entry covers the address. */
 bool elf_function_at(const struct elf_code *elf, uint64_t address, struct elf_function *function);

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
+#include "base/sort.h"
 #include "sources/linux/kernel_file.h"
 #include "sources/stacks/linux/libdw_api.h"
 
@@ -68,15 +69,7 @@ void address_space_destroy(struct address_space *space)
 
 static size_t first_ending_after(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SORTED_COUNT_UP_TO(space->mappings, end, address);
 }
 
 static struct mapping *mapping_at(const struct address_space *space, uint64_t address)

@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "formats/elf_code.h"
 #include "formats/symbol_name.h"
@@ -130,15 +131,8 @@ void binary_names_destroy(struct binary_names *names)
 /* The last that starts at or before the address; or NULL. */
 static const struct symbol *symbol_before(const struct binary_names *names, uint64_t address)
 {
-    size_t low = 0, high = names->symbols.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (names->symbols.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &names->symbols.items[low - 1] : NULL;
+    size_t count = SORTED_COUNT_UP_TO(names->symbols, start, address);
+    return count ? &names->symbols.items[count - 1] : NULL;
 }
 
 static char *readable_name(const char *symbol)
@@ -165,16 +159,8 @@ const struct elf_code *binary_names_code(const struct binary_names *names)
 /* Where the function starts; or, for assembly with no unwind entry, its whole stretch of code. */
 static bool find_start(const struct elf_code *code, uint64_t address, uint64_t *start)
 {
-    size_t low = 0, high = code->function_count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (elf_function_start(code, middle) <= address)
-            low = middle;
-        else
-            high = middle;
-    }
     struct elf_function function;
-    *start = elf_function_start(code, low);
+    *start = elf_function_start(code, elf_function_before(code, address));
     if (address < *start || !elf_function_at(code, *start, &function))
         return false;
     if (!elf_span_holds(function.code, address))
