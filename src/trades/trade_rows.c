@@ -40,7 +40,7 @@ struct walk {
     double sum;
     size_t with_exit_time, with_identity, last_total_like;
     uint32_t currency;
-    struct sheet_lines text, totals, other, not_trades, other_currency;
+    struct sheet_lines text, totals, other, not_trades, other_currency, backwards;
     struct intern_table spellings; /* of names, as the file has them */
     ARRAY(uint32_t) names;         /* by spelling */
     bool failed;
@@ -300,7 +300,8 @@ static void add_trade(struct walk *walk, struct sheet_trade trade, struct trade_
 }
 
 /* The rest of a row that is a trade, or one end of it. */
-static void take_trade(struct walk *walk, struct sheet_trade trade, struct trade_detail *detail)
+static void take_trade(struct walk *walk, struct sheet_trade trade, bool exit_has_clock,
+                       struct trade_detail *detail)
 {
     const struct trade_layout *layout = walk->layout;
     struct sheet_date entry = {.ns = SHEET_NO_TIME};
@@ -315,6 +316,8 @@ static void take_trade(struct walk *walk, struct sheet_trade trade, struct trade
             sheet_bad_row(walk->sheet, walk->sheet->row.line, "the exit is before the entry");
             return;
         }
+        if (exit_has_clock && !detail->is_marked_open)
+            sheet_lines_add(&walk->backwards, walk->sheet->row.line);
         entry.ns = trade.exit_ns;
     }
     if ((layout->returns >= 0 && !read_optional(walk, layout->returns, &returns)) ||
@@ -373,7 +376,8 @@ static void take_row(struct walk *walk)
         sheet_bad_date(sheet, layout->exit);
     } else {
         check_currency(walk, has_profit ? profit.currency : 0);
-        take_trade(walk, (struct sheet_trade){.pnl = pnl, .exit_ns = exit.ns}, &detail);
+        take_trade(walk, (struct sheet_trade){.pnl = pnl, .exit_ns = exit.ns}, exit.has_clock,
+                   &detail);
     }
 }
 
@@ -396,6 +400,8 @@ bool trade_rows_read(struct trade_reading *reading)
     sheet_note_lines(sheet, &walk.other, "Rows in sections other than the closed trades, left out");
     sheet_note_lines(sheet, &walk.other_currency,
                      "Profits in another currency than the first, added up without conversion");
+    sheet_note_lines(sheet, &walk.backwards,
+                     "Trades whose exit is before their entry, taken to begin at their exit");
     if (last_line && walk.last_total_like == last_line)
         sheet_note(sheet,
                    "Line %zu equals the sum of the rows above it, and was counted as a trade; "

@@ -71,6 +71,10 @@ def test_a_name_cannot_steer_the_terminal():
 def test_an_exit_may_precede_its_entry_only_by_less_than_a_day():
     rows = "pnl,entry_time,exit_time\n1,2024-01-05 10:00,2024-01-05\n"
     assert score("-", input=rows)["overall"]["trades"] == 1
+    assert "exit is before" not in inferspy("trades", "-", input=rows, check=True).stdout
+    clocks_back = "2,2024-10-27 02:50,2024-10-27 02:10\n"
+    text = inferspy("trades", "-", input=rows + clocks_back, check=True).stdout
+    assert "taken to begin at their exit: 1 (line 3)" in " ".join(text.split())
     result = inferspy("trades", "-", input=rows + "2,2024-01-09 10:00,2024-01-06\n")
     assert result.returncode == 1
     assert "line 3" in result.stderr and "the exit is before the entry" in result.stderr
