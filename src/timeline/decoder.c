@@ -6,10 +6,10 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "timeline/chunk.h"
-#include "timeline/column.h"
 #include "timeline/cpu_block.h"
 #include "timeline/fields.h"
 #include "timeline/operator_block.h"
+#include "timeline/sample_block.h"
 #include "timeline/span_block.h"
 #include "timeline/stack_block.h"
 
@@ -37,7 +37,7 @@ struct decoder {
     int64_t previous_now_ns, lost_at_ns, lost_until_ns, kept_from_ns;
 
     /* Of the chunk being read. */
-    size_t sample_count, span_count, cpu_sample_count;
+    size_t span_count, cpu_sample_count;
     size_t operator_count;
     size_t stack_count;
     bool lacks_definitions;
@@ -45,8 +45,7 @@ struct decoder {
 
     /* Scratch space. */
     struct buffer records;
-    ARRAY(int64_t) times, tracks, numbers;
-    ARRAY(struct sample) samples;
+    struct sample_reader samples;
     ARRAY(struct live *) ended;
     struct span_block block;
     struct operator_block operator_block;
@@ -176,62 +175,19 @@ static bool count_within(size_t *total, uint64_t count, size_t limit)
     return true;
 }
 
-static bool read_times(struct decoder *decoder, struct cursor *in)
+static bool give_samples(void *context, uint64_t id, const struct sample *samples, size_t count)
 {
-    uint64_t count = cursor_varint(in);
-    if (count > CHUNK_MAX_SAMPLES || !proceed(decoder, ARRAY_RESERVE(decoder->times, count)))
-        return false;
-    decoder->times.count = (size_t)count;
-    column_read(in, decoder->times.items, decoder->times.count);
-    for (size_t i = 0; i < count; i++)
-        if (!time_is_valid(decoder->times.items[i]))
-            return false;
-    return !in->failed;
-}
-
-static bool read_track(struct decoder *decoder, struct cursor *indexes_in, struct cursor *values_in,
-                       uint64_t id, size_t count)
-{
-    if (!proceed(decoder, ARRAY_RESERVE(decoder->numbers, 2 * count) &&
-                              ARRAY_RESERVE(decoder->samples, count)))
-        return false;
-    int64_t *indexes = decoder->numbers.items, *values = indexes + count;
-    column_read(indexes_in, indexes, count);
-    column_read(values_in, values, count);
-    if (indexes_in->failed || values_in->failed)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if ((uint64_t)indexes[i] >= decoder->times.count)
-            return false;
-        decoder->samples.items[i] = (struct sample){decoder->times.items[indexes[i]], values[i]};
-    }
+    struct decoder *decoder = context;
     struct entry *track = find_entry(decoder, id, DEFINITION_TRACK);
     const struct consumer *consumer = &decoder->consumer;
     return !track || !consumer->samples ||
-           proceed(decoder,
-                   consumer->samples(consumer->context, track, decoder->samples.items, count));
+           proceed(decoder, consumer->samples(consumer->context, track, samples, count));
 }
 
 static bool read_samples(struct decoder *decoder, struct cursor *in)
 {
-    size_t samples_before = decoder->sample_count;
-    if (!read_times(decoder, in))
-        return false;
-    uint64_t count = cursor_varint(in);
-    if (count == 0 || count > CHUNK_MAX_SAMPLES)
-        return count == 0 && decoder->times.count == 0;
-    if (!proceed(decoder, ARRAY_RESERVE(decoder->tracks, 2 * count)))
-        return false;
-    int64_t *ids = decoder->tracks.items, *sample_counts = ids + count;
-    column_read(in, ids, (size_t)count);
-    column_read(in, sample_counts, (size_t)count);
-    struct cursor indexes = cursor_block(in);
-    for (size_t i = 0; i < count; i++)
-        if (sample_counts[i] <= 0 ||
-            !count_within(&decoder->sample_count, (uint64_t)sample_counts[i], CHUNK_MAX_SAMPLES) ||
-            !read_track(decoder, &indexes, in, (uint64_t)ids[i], (size_t)sample_counts[i]))
-            return false;
-    return decoder->times.count <= decoder->sample_count - samples_before;
+    bool is_sound = sample_reader_read(&decoder->samples, in, give_samples, decoder);
+    return proceed(decoder, !decoder->samples.lacked_memory) && is_sound;
 }
 
 static bool read_spans(struct decoder *decoder, struct cursor *in, bool unfinished)
@@ -413,7 +369,7 @@ static bool read_chunk(struct decoder *decoder, const uint8_t *chunk, size_t siz
         decoder->segment++;
         decoder->segment_whole = true;
     }
-    decoder->sample_count = decoder->span_count = decoder->cpu_sample_count = 0;
+    decoder->samples.in_chunk = decoder->span_count = decoder->cpu_sample_count = 0;
     decoder->operator_count = 0;
     decoder->stack_count = 0;
     decoder->lacks_definitions = false;
@@ -489,10 +445,7 @@ struct decoder *decoder_create(const struct consumer *consumer)
 void decoder_trim(struct decoder *decoder)
 {
     buffer_empty(&decoder->records);
-    ARRAY_EMPTY(decoder->times);
-    ARRAY_EMPTY(decoder->tracks);
-    ARRAY_EMPTY(decoder->numbers);
-    ARRAY_EMPTY(decoder->samples);
+    sample_reader_trim(&decoder->samples);
 }
 
 void decoder_destroy(struct decoder *decoder)
@@ -509,10 +462,7 @@ void decoder_destroy(struct decoder *decoder)
     buffer_free(&decoder->records);
     cpu_block_free(&decoder->cpu_block);
     stack_reader_destroy(decoder->stacks);
-    free(decoder->times.items);
-    free(decoder->tracks.items);
-    free(decoder->numbers.items);
-    free(decoder->samples.items);
+    sample_reader_free(&decoder->samples);
     free((void *)decoder->ended.items);
     free(decoder);
 }

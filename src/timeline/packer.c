@@ -6,19 +6,17 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "timeline/chunk.h"
-#include "timeline/column.h"
 #include "timeline/cpu_block.h"
 #include "timeline/fields.h"
 #include "timeline/span_block.h"
 
 /* A chunk is sealed once it is this large. No record is large enough to take it past the limit. */
 #define FULL_CHUNK_BYTES ((size_t)1 << 20)
-#define RECENT_TIME_BITS 9
 
 /* A live definition. They are listed in the order of their ids. */
 struct live {
     uint32_t id;
-    uint32_t sample_count, first_sample, last_sample; /* in the record being written */
+    struct sample_chain chain;
     uint8_t kind;
     bool changed;
     uint32_t size;
@@ -44,11 +42,10 @@ struct packer {
     size_t segment_bytes;
 
     /* Scratch space, kept between flushes. */
-    struct buffer records, record, indexes, values, chunk;
+    struct buffer records, record, chunk;
     ARRAY(struct live *) selected;
-    ARRAY(int64_t) times, numbers;
-    uint16_t recent_times[1 << RECENT_TIME_BITS]; /* indexes into `times`, by hash */
     uint32_t block_serial;
+    struct sample_writer samples;
     struct span_block block;
     struct operator_block operator_block;
     struct cpu_block cpu_block;
@@ -245,82 +242,19 @@ static void pack_retirements(struct packer *packer, const struct batch *batch)
 
 /* Samples. */
 
-/* Where a time lies in the chunk's table. A miss in the cache only stores it twice. */
-static int64_t index_of_time(struct packer *packer, int64_t time_ns)
+static struct sample_chain *find_chain(void *context, uint32_t id)
 {
-    uint64_t hash = (uint64_t)time_ns * UINT64_C(0x9E3779B97F4A7C15);
-    uint16_t *recent = &packer->recent_times[hash >> (64 - RECENT_TIME_BITS)];
-    if (*recent >= packer->times.count || packer->times.items[*recent] != time_ns) {
-        *recent = (uint16_t)packer->times.count;
-        packer->times.items[packer->times.count++] = time_ns;
-        include_time(packer, time_ns);
-    }
-    return *recent;
-}
-
-/* Selects the samples' tracks, chains each one's samples, and replaces times with indexes. */
-static void group_samples(struct packer *packer, struct batch_sample *samples, size_t count)
-{
-    packer->selected.count = packer->times.count = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        struct live *track = find_live(packer, samples[i].track, DEFINITION_TRACK);
-        if (!track)
-            continue;
-        if (track->sample_count++) {
-            samples[track->last_sample].next = i;
-        } else {
-            track->first_sample = i;
-            packer->selected.items[packer->selected.count++] = track;
-        }
-        track->last_sample = i;
-        samples[i].time_ns = index_of_time(packer, samples[i].time_ns);
-    }
-}
-
-static void write_track_table(struct packer *packer)
-{
-    size_t count = packer->selected.count;
-    int64_t *ids = packer->numbers.items, *sample_counts = ids + count;
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = packer->selected.items[i]->id;
-        sample_counts[i] = packer->selected.items[i]->sample_count;
-    }
-    buffer_add_varint(&packer->record, count);
-    column_write(&packer->record, ids, count);
-    column_write(&packer->record, sample_counts, count);
-}
-
-static void write_track(struct packer *packer, struct live *track,
-                        const struct batch_sample *samples)
-{
-    size_t count = track->sample_count;
-    int64_t *indexes = packer->numbers.items, *values = indexes + count;
-    for (size_t i = 0, at = track->first_sample; i < count; i++, at = samples[at].next) {
-        indexes[i] = samples[at].time_ns;
-        values[i] = samples[at].value;
-    }
-    column_write(&packer->indexes, indexes, count);
-    column_write(&packer->values, values, count);
-    track->sample_count = 0;
+    struct live *track = find_live(context, id, DEFINITION_TRACK);
+    return track ? &track->chain : NULL;
 }
 
 static bool write_samples(struct packer *packer, struct batch_sample *samples, size_t count)
 {
-    if (!ARRAY_RESERVE(packer->selected, count) || !ARRAY_RESERVE(packer->times, count) ||
-        !ARRAY_RESERVE(packer->numbers, 2 * count))
+    struct sample_writer *writer = &packer->samples;
+    if (!sample_writer_write(writer, &packer->record, samples, count, find_chain, packer))
         return false;
-    group_samples(packer, samples, count);
-    buffer_add_varint(&packer->record, packer->times.count);
-    column_write(&packer->record, packer->times.items, packer->times.count);
-    write_track_table(packer);
-    buffer_clear(&packer->indexes);
-    buffer_clear(&packer->values);
-    for (size_t i = 0; i < packer->selected.count; i++)
-        write_track(packer, packer->selected.items[i], samples);
-    /* Tracks of one lane have the same indexes, which compress away when they lie together. */
-    buffer_add_block(&packer->record, packer->indexes.bytes, packer->indexes.size);
-    buffer_add(&packer->record, packer->values.bytes, packer->values.size);
-    packer->record.failed |= packer->indexes.failed || packer->values.failed;
+    for (size_t i = 0; i < writer->times.count; i++)
+        include_time(packer, writer->times.items[i]);
     end_record(packer, RECORD_SAMPLES);
     return true;
 }
@@ -498,12 +432,9 @@ static void trim_scratch(struct packer *packer)
 {
     buffer_empty(&packer->records);
     buffer_empty(&packer->record);
-    buffer_empty(&packer->indexes);
-    buffer_empty(&packer->values);
     buffer_empty(&packer->chunk);
     ARRAY_EMPTY(packer->selected); // NOLINT(bugprone-sizeof-expression)
-    ARRAY_EMPTY(packer->times);
-    ARRAY_EMPTY(packer->numbers);
+    sample_writer_trim(&packer->samples);
 }
 
 void packer_flush(struct packer *packer, struct batch *batch, int64_t now_ns, int64_t wall_ns,
@@ -567,12 +498,9 @@ void packer_destroy(struct packer *packer)
     map_free(&packer->live_by_id);
     buffer_free(&packer->records);
     buffer_free(&packer->record);
-    buffer_free(&packer->indexes);
-    buffer_free(&packer->values);
     buffer_free(&packer->chunk);
     free((void *)packer->selected.items);
     cpu_block_free(&packer->cpu_block);
-    free(packer->times.items);
-    free(packer->numbers.items);
+    sample_writer_free(&packer->samples);
     free(packer);
 }

@@ -5,13 +5,8 @@
 #include "base/buffer.h"
 #include "timeline/operator_block.h"
 #include "timeline/recorder.h"
+#include "timeline/sample_block.h"
 #include "timeline/stack_block.h"
-
-struct batch_sample {
-    int64_t time_ns, value;
-    uint32_t track;
-    uint32_t next; /* the packer's: the same track's next sample */
-};
 
 struct batch_text {
     uint32_t offset;        /* in `text_bytes` */
