@@ -1,5 +1,6 @@
 #include "monitor/source_set.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "os/clock.h"
@@ -9,7 +10,8 @@ struct open_source {
     const struct source *source;
     void *state;
     struct os_thread *thread;
-    struct os_event *stop;
+    struct os_event *wake;
+    atomic_bool is_stopping;
 };
 
 struct source_set {
@@ -57,9 +59,14 @@ void source_set_unwatch(struct source_set *set, int32_t pid)
 
 void source_set_sample(struct source_set *set, const struct tick *tick)
 {
-    for (struct open_source *open = set->open; open < set->open + set->count; open++)
-        if (open->source->sample)
-            open->source->sample(open->state, tick);
+    for (struct open_source *open = set->open; open < set->open + set->count; open++) {
+        const struct source *source = open->source;
+        if (source->sample)
+            source->sample(open->state, tick);
+        if (tick->drain && source->wants_background && open->thread &&
+            source->wants_background(open->state, tick->now_ns))
+            os_event_signal(open->wake);
+    }
 }
 
 bool source_set_stood_still(struct source_set *set)
@@ -73,8 +80,9 @@ bool source_set_stood_still(struct source_set *set)
 static void run_in_background(void *argument)
 {
     struct open_source *open = argument;
-    while (!os_event_wait(open->stop, open->source->background(open->state, os_clock_ns())))
-        continue;
+    do
+        os_event_wait(open->wake, open->source->background(open->state, os_clock_ns()));
+    while (!open->is_stopping);
 }
 
 void source_set_start_background(struct source_set *set)
@@ -82,9 +90,9 @@ void source_set_start_background(struct source_set *set)
     for (struct open_source *open = set->open; open < set->open + set->count; open++) {
         if (!open->source->background)
             continue;
-        open->stop = os_event_create();
+        open->wake = os_event_create();
         open->thread =
-            open->stop ? os_thread_start(open->source->name, run_in_background, open) : NULL;
+            open->wake ? os_thread_start(open->source->name, run_in_background, open) : NULL;
         if (!open->thread)
             recorder_unavailable(set->recorder, open->source->name, "its thread could not start",
                                  "raise the limit on processes (ulimit -u)");
@@ -94,12 +102,13 @@ void source_set_start_background(struct source_set *set)
 void source_set_stop_background(struct source_set *set)
 {
     for (struct open_source *open = set->open; open < set->open + set->count; open++) {
+        open->is_stopping = true;
         if (open->thread)
-            os_event_signal(open->stop);
+            os_event_signal(open->wake);
         os_thread_join(open->thread);
-        os_event_destroy(open->stop);
+        os_event_destroy(open->wake);
         open->thread = NULL;
-        open->stop = NULL;
+        open->wake = NULL;
     }
 }
 

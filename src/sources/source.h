@@ -91,8 +91,8 @@ struct source_context {
     struct process_tree *process_tree;
     /* Windows: true for a CPU sample that becomes a named stack, and so needs no record. */
     bool (*takes_cpu_sample)(const struct cpu_sample *sample);
-    /* How long runs' threads have been kept from their CPUs, in all. Any thread may read it. */
-    _Atomic int64_t run_delay_ns;
+    /* How long runs' threads have been kept from their CPUs, in all. */
+    int64_t run_delay_ns;
     /* Set when the stacks source opens. */
     struct stacks_sampler *stacks;
 };
@@ -143,6 +143,9 @@ struct source {
     /* For reads that can block. It runs on a thread of its own, beside the other calls, and
      * returns the time at which to call it next. It may use the recorder, but gives no activity. */
     int64_t (*background)(void *state, int64_t now_ns);
+    /* Asked on the sampler's thread at each drain. True calls `background` before its time, which
+     * can then wait for OS_FOREVER: a thread that wakes to find nothing is dear. */
+    bool (*wants_background)(void *state, int64_t now_ns);
     /* After the last tick is joined: records a little of what is left, and is called again while
      * it returns true. */
     bool (*finish)(void *state);

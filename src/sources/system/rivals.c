@@ -4,11 +4,13 @@
 
 #include "base/array.h"
 #include "os/clock.h"
+#include "os/thread.h"
 #include "sources/system/process_times.h"
 #include "sources/system/system.h"
 #include "timeline/metrics.h"
 
 #define LOOK_EVERY_NS (200 * NS_PER_MS)
+#define JITTER_NS (50 * NS_PER_MS)
 #define SECOND_LOOK_NS (100 * NS_PER_MS)
 /* Delays come in bursts, and a reading needs one before it. */
 #define LINGER_NS NS_PER_S
@@ -33,8 +35,11 @@ struct search {
     struct source_context *context;
     struct process_times times;
     reading_list before, now; /* `before` is by pid, and empty between searches */
-    int64_t read_ns, looked_ns, delay_ns, until_ns, least_cost_ns, listed_ns;
+    int64_t read_ns, least_cost_ns, listed_ns;
     bool has_failed;
+    int64_t looked_ns, delay_ns; /* the sampler's own */
+    _Atomic int64_t until_ns;
+    atomic_bool is_searching;
 };
 
 static void *open_search(struct source_context *context, struct error *error)
@@ -141,19 +146,29 @@ static void read_processes(struct search *search, int64_t now_ns)
     search->read_ns = now_ns;
 }
 
+static bool runs_are_delayed(void *state, int64_t now_ns)
+{
+    struct search *search = state;
+    int64_t elapsed_ns = search->looked_ns ? now_ns - search->looked_ns : LOOK_EVERY_NS;
+    if (elapsed_ns < LOOK_EVERY_NS - JITTER_NS)
+        return false;
+    int64_t delay_ns = search->context->run_delay_ns;
+    bool are_delayed = delay_ns - search->delay_ns > elapsed_ns / DELAY_ONE_IN;
+    search->delay_ns = delay_ns;
+    search->looked_ns = now_ns;
+    if (are_delayed)
+        search->until_ns = now_ns + LINGER_NS;
+    return are_delayed && !atomic_exchange(&search->is_searching, true);
+}
+
 static int64_t look(void *state, int64_t now_ns)
 {
     struct search *search = state;
-    int64_t delay_ns = atomic_load(&search->context->run_delay_ns);
-    int64_t elapsed_ns = search->looked_ns ? now_ns - search->looked_ns : LOOK_EVERY_NS;
-    if (delay_ns - search->delay_ns > elapsed_ns / DELAY_ONE_IN)
-        search->until_ns = now_ns + LINGER_NS;
-    search->delay_ns = delay_ns;
-    search->looked_ns = now_ns;
-    if (now_ns > search->until_ns || search->has_failed) {
+    if (search->has_failed || now_ns > search->until_ns) {
         forget_readings(search);
         process_times_reset(&search->times);
-        return now_ns + LOOK_EVERY_NS;
+        search->is_searching = search->has_failed; /* which then is not tried again */
+        return OS_FOREVER;
     }
     bool is_first = !search->before.count;
     read_processes(search, now_ns);
@@ -174,5 +189,6 @@ const struct source rivals_source = {
     .name = "rivals",
     .open = open_search,
     .background = look,
+    .wants_background = runs_are_delayed,
     .close = close_search,
 };
