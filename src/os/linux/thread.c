@@ -1,6 +1,5 @@
 #include "os/thread.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
@@ -134,11 +133,8 @@ bool os_event_wait(struct os_event *event, int64_t deadline_ns)
     while (!atomic_exchange(&event->signalled, 0)) {
         if (os_clock_ns() >= deadline_ns)
             return false;
-        if (syscall(SYS_futex, &event->signalled, FUTEX_WAIT_BITSET_PRIVATE, 0,
-                    deadline_ns == OS_FOREVER ? NULL : &deadline, NULL,
-                    FUTEX_BITSET_MATCH_ANY) != 0 &&
-            errno == ETIMEDOUT)
-            return atomic_exchange(&event->signalled, 0);
+        syscall(SYS_futex, &event->signalled, FUTEX_WAIT_BITSET_PRIVATE, 0,
+                deadline_ns == OS_FOREVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
     }
     return true;
 }
