@@ -5,7 +5,7 @@ import { Findings } from "../src/data/findings.js";
 
 /** A live source whose server takes `costMs` over each report. */
 function watched(t, costMs) {
-  t.mock.timers.enable({ apis: ["setTimeout"] });
+  t.mock.method(globalThis, "setTimeout", () => undefined);
   const world = { ms: 0, asked: 0, fails: false, held: "a" };
   const request = async () => {
     world.ms += costMs;

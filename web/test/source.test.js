@@ -61,9 +61,9 @@ async function follow(context, { token = "right", timing = TIMING } = {}) {
   );
   context.after(async () => {
     source.close();
-    await following;
     server.closeAllConnections();
     server.close();
+    await following;
   });
   return { mock, source };
 }

@@ -79,16 +79,21 @@ export class Api {
     if (!response.body) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     const parser = new EventParser();
+    const cancel = () => reader.cancel().catch(() => {}); // it rejects if the stream has failed
+    // Node's fetch forgets its signal once the request has been collected.
+    signal?.addEventListener("abort", cancel);
     try {
       for (;;) {
         const read = await reader
           .read()
           .catch((cause) => Promise.reject(unreachable(cause, signal)));
+        if (read.done && signal?.aborted) throw unreachable(signal.reason, signal);
         if (read.done) return;
         yield* parser.take(read.value);
       }
     } finally {
-      reader.cancel().catch(() => {}); // it rejects if the stream has already failed
+      signal?.removeEventListener("abort", cancel);
+      void cancel();
     }
   }
 }
