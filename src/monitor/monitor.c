@@ -329,6 +329,12 @@ bool monitor_stand(struct monitor *monitor, const struct target_rules *rules, st
                            : error_set(error, "cannot look for targets: out of memory or threads");
 }
 
+const char *monitor_tracing_failure(const struct monitor *monitor, const char **fix)
+{
+    *fix = monitor->context.tracing_fix.text;
+    return *monitor->context.tracing_failure.text ? monitor->context.tracing_failure.text : NULL;
+}
+
 void monitor_adopt(struct monitor *monitor, int32_t pid)
 {
     roster_ask(monitor->roster, pid);

@@ -45,6 +45,8 @@ bool monitor_attach(struct monitor *monitor, const int32_t *pids, size_t count, 
 /* Or begins a lasting one, on whatever the rules take from now on and whatever reports on the
  * hook's socket. It needs `is_standing` among the sources' options. */
 bool monitor_stand(struct monitor *monitor, const struct target_rules *rules, struct error *error);
+/* Why that will get no inferences but the hook's, with the fix in `*fix`; or NULL. */
+const char *monitor_tracing_failure(const struct monitor *monitor, const char **fix);
 /* Has a lasting recording take that process too. Any thread may call it, until monitor_stop(). */
 void monitor_adopt(struct monitor *monitor, int32_t pid);
 /* Begins to sample, once the target is running. */

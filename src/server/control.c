@@ -272,6 +272,17 @@ enum control_outcome control_start_next(struct control *control, struct error *e
     return outcome;
 }
 
+static void tell_of_missing_events(struct control *control, bool has_hook_socket)
+{
+    const char *fix, *why = monitor_tracing_failure(control->monitor, &fix);
+    if (!why)
+        return;
+    struct phrase message = {0};
+    phrase_add(&message, "", "%s will get counters only, and no inference events: %s",
+               has_hook_socket ? "Programs without the hook" : "Targets", why);
+    feed_set_state(control->feed, FEED_RECORDING, NULL, message.text, fix);
+}
+
 static bool stand(struct control *control, const struct target_rules *rules,
                   const char *hook_socket, struct error *error)
 {
@@ -287,6 +298,8 @@ static bool stand(struct control *control, const struct target_rules *rules,
     }
     monitor_start(control->monitor);
     stack_switch_connect(control->stacks, control->monitor);
+    if (rules->count)
+        tell_of_missing_events(control, hook_socket != NULL);
     await_first_chunk(control);
     return true;
 }

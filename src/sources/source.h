@@ -76,10 +76,12 @@ struct source_context {
     bool owns_sessions;
     /* Set when a process could not take the hook, for another source to step in. */
     bool hook_refused;
-    /* Why nothing listens on the hook's socket, once the sources are open; or "". */
-    struct error hook_socket_failure;
     /* Set by that other source, before the hook's last tick, if it gave any session. */
     bool sessions_without_hook;
+    /* Why nothing listens on the hook's socket, once the sources are open; or "". */
+    struct error hook_socket_failure;
+    /* Likewise, why a lasting recording will get no inferences but the hook's, and the fix. */
+    struct error tracing_failure, tracing_fix;
     /* How stale the OS's own CPU counters get. Set before the first tick. */
     int64_t cpu_step_ns;
     /* Where the threads' times come from, in words. Set before the first tick. */

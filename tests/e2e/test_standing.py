@@ -104,6 +104,9 @@ def test_a_target_is_followed_across_restarts(rule, service, name, tmp_path, den
     worker = first.do("fork")
     with serving(*under, INFERSPY, "serve", *ANY_PORT, *options) as server:
         recording = server.status()["recording"]
+        if under:
+            assert "Targets will get counters only" in server.stderr
+            assert "To get them: " in server.stderr
         assert wait_for(server, "process", pid=first.pid)["target"] == "api"
         assert wait_for(server, "process", pid=worker)["target"] == "api"
         first.do("exit")

@@ -66,3 +66,12 @@ def test_a_standing_target_is_followed_across_a_restart(machine, tmp_path):
         assert len(machine.etw.calls("start")) == 1
     # Wine cannot send it Ctrl-C, so it was killed, and its trace is left for the next to clear.
     machine.etw.running = set
+
+
+def test_standing_without_the_right_to_trace_says_so_at_once(machine):
+    options = [*ANY_PORT, "--follow", "not-started.exe"]
+    command = wine.command(machine.etw.launcher, wine.need_inferspy(), "serve", *options)
+    with serving(*command, env=machine.etw.env(fault="deny")) as server:
+        assert "Targets will get counters only" in server.stderr
+        assert "net localgroup" in server.stderr
+        assert "net localgroup" in wait_for(server, "unavailable", what="sessions")["fix"]

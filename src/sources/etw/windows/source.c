@@ -113,6 +113,13 @@ static bool start_for_running(struct state *state, struct error *error)
         etw_trace_start(trace, options);
     }
     begin_feed(state);
+    if (options->is_standing && !state->is_feeding) {
+        struct source_context *context = state->context;
+        context->tracing_failure = trace->failure.why;
+        etw_trace_fix_for_sessions(trace, &context->tracing_fix);
+        recorder_unavailable(context->recorder, WHAT_SESSIONS, context->tracing_failure.text,
+                             context->tracing_fix.text);
+    }
     return true;
 }
 

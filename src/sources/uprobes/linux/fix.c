@@ -56,5 +56,5 @@ void uprobes_fix(bool lacks_privilege, struct error *fix)
     else if (geteuid() != 0)
         write_sudo_command(fix);
     else
-        error_set(fix, "run inferspy outside the container, or give that the capability SYS_ADMIN");
+        error_set(fix, "give inferspy's container or systemd unit the capability SYS_ADMIN");
 }

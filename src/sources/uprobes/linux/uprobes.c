@@ -146,6 +146,10 @@ static void *open_source(struct source_context *context, struct error *error)
         state->owns_tracer = true;
         if (state->tracer && context->options.is_standing)
             tracer_stand(state->tracer, context->options.hook_socket);
+        if (!state->tracer && context->options.is_standing) {
+            context->tracing_failure = state->refusal;
+            uprobes_fix(state->lacks_privilege, &context->tracing_fix);
+        }
     }
     return state;
 }
