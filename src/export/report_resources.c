@@ -296,7 +296,7 @@ static void write_cgroup(struct page *page, const struct summary *summary)
     write_memory(page, cgroup);
     if (throttled) {
         page_label(page, "throttled");
-        page_wrap(page, TONE_WARNING, "for %s, in %s of its periods",
+        page_wrap(page, TONE_WARNING, "for %s summed over CPUs, in %s of its periods",
                   format_duration(measure_total(&cgroup[METRIC_THROTTLED_TIME])).text,
                   format_percent(summary_throttled_percent(summary)).text);
     } else if (cores > 0 && cgroup[METRIC_THROTTLED_PERIODS].known) {
