@@ -329,6 +329,24 @@ static void a_target_that_never_joins_cpuacct_lacks_its_groups_cpu_time(void **s
     assert_non_null(strstr(why_unavailable("cgroup CPU time"), "does not count"));
 }
 
+static void the_tracks_of_a_removed_group_end(void **state)
+{
+    (void)state;
+    put_quota_without_accounting();
+    begin(&cgroup_source);
+    tick();
+    sysroot_put(GROUP "cpu/job/cpu.stat", "");
+    tick();
+    sysroot_put(GROUP "cpu/job/cpu.cfs_quota_us", "");
+    tick();
+    sysroot_put(GROUP "cpu/job/cpu.cfs_quota_us", "50000\n");
+    sysroot_put(GROUP "cpu/job/cpu.stat", "nr_periods 1\nnr_throttled 1\nthrottled_time 5\n");
+    tick();
+    end();
+    assert_string_equal(values_of(METRIC_THROTTLED_TIME, ""), "11 | 5 ");
+    assert_string_equal(values_of(METRIC_CPU_LIMIT, ""), "500 500 | 500 ");
+}
+
 static void a_group_out_of_sight_is_unavailable(void **state)
 {
     (void)state;
@@ -357,6 +375,7 @@ int main(void)
         TEST(a_version_1_container_sees_its_own_group_at_the_mount),
         TEST(a_target_seen_between_joining_cpu_and_cpuacct_lacks_nothing),
         TEST(a_target_that_never_joins_cpuacct_lacks_its_groups_cpu_time),
+        TEST(the_tracks_of_a_removed_group_end),
         TEST(a_group_out_of_sight_is_unavailable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,18 +71,27 @@ static struct reading reading_of(const struct cgroup *cgroup, const struct watch
     };
 }
 
+/* What can no longer be read ends, or its last value would be exported for ever. */
 static void add(const struct reading *reading, struct watched *watched, enum metric metric,
                 int64_t value)
 {
-    meter_add(reading, &watched->tracks[metric], metric, value);
+    if (value == UNKNOWN)
+        meter_end(reading, &watched->tracks[metric]);
+    else
+        meter_add(reading, &watched->tracks[metric], metric, value);
+}
+
+static void end_tracks(const struct cgroup *cgroup, struct watched *watched, int64_t now_ns)
+{
+    struct reading reading = reading_of(cgroup, watched, now_ns);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        meter_end(&reading, &watched->tracks[i]);
 }
 
 /* Another group's counters do not continue this one's, so its tracks end. */
 static void leave_level(const struct cgroup *cgroup, struct watched *watched, int64_t now_ns)
 {
-    struct reading reading = reading_of(cgroup, watched, now_ns);
-    for (size_t i = 0; i < METRIC_COUNT; i++)
-        meter_end(&reading, &watched->tracks[i]);
+    end_tracks(cgroup, watched, now_ns);
     kernel_file_close(&watched->usage);
     kernel_file_close(&watched->stat);
     watched->level = NO_LEVEL;
@@ -304,6 +313,7 @@ static void cgroup_sample(void *state, const struct tick *tick)
         struct error error;
         if (read_controller(cgroup, watched, tick->now_ns, &error))
             continue;
+        end_tracks(cgroup, watched, tick->now_ns);
         /* A group is often removed as soon as its program has ended, which is no fault. */
         if (watched->level == NO_LEVEL || !target_is_leaving(cgroup))
             report_lack(cgroup, names[i], error.text, mount_fix);
