@@ -180,6 +180,29 @@ tell(); os._exit(0)
     assert thread["cpu_seconds"] == pytest.approx(truth["cpu"], rel=0.15)
 
 
+def test_cpu_time_is_not_counted_twice_when_a_reading_is_held_up(record, compile_c):
+    slow_cpu_clocks = compile_c(
+        """
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    if (clock < 0) /* another process's */
+        usleep(400000);
+    return syscall(SYS_clock_gettime, clock, time);
+}""",
+        "-shared",
+        "-fPIC",
+    )
+    code = f"{PRELUDE}burn(1.5); tell(); os._exit(0)"
+    done = record(sys.executable, "-S", "-c", code, env={"LD_PRELOAD": str(slow_cpu_clocks)})
+    truth = pytest.approx(json.loads(done.stdout)["cpu"], abs=0.1)
+    assert done.report["overhead"]["late_samples"] >= 30
+    assert done.report["process"]["cpu_seconds"] == truth
+    assert done.report["processes"][0]["cpu_seconds"] == truth
+
+
 @pytest.mark.parametrize("denied", [False, True], ids=["perf", "polling"])
 def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(record, compile_c, deny_perf, denied):
     program = compile_c("#include <unistd.h>\nint main(void) { return usleep(500000); }")

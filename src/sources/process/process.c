@@ -141,9 +141,18 @@ static int64_t resolution_of(const struct processes *all, enum reading_parts par
     return part == READ_DETAILS ? all->details_lane.period_ns : all->context->sample_period_ns;
 }
 
-static void record(const struct processes *all, struct watched *process, enum reading_parts parts,
-                   int64_t now_ns)
+/* Where context switches meter CPU time, a counter that is ahead of them is taken for time that
+ * they missed. So it must not be dated before it was read, however long this thread was held up.
+ * Nothing is metered after the last tick. */
+static int64_t date_of_cpu_reading(const struct processes *all, const struct tick *tick)
 {
+    return all->context->has_switches && !tick->last ? os_clock_ns() : tick->now_ns;
+}
+
+static void record(const struct processes *all, struct watched *process, enum reading_parts parts,
+                   const struct tick *tick)
+{
+    int64_t now_ns = tick->now_ns;
     const struct process_reading *reading = &process->reading;
     for (size_t i = 0; i < COUNT_OF(sampled); i++)
         if (is_due(all, parts, i))
@@ -154,28 +163,34 @@ static void record(const struct processes *all, struct watched *process, enum re
                                      .pid = process->pid,
                                      .time_ns = now_ns,
                                      .start.parent_pid = reading->parent_pid});
-    if (parts & READ_CPU)
-        emit(all, &(struct activity){
-                      .kind = ACTIVITY_PROCESS_USAGE,
-                      .pid = process->pid,
-                      .time_ns = now_ns,
-                      .text = (parts & READ_DETAILS) && *reading->name ? reading->name : NULL,
-                      .usage = {reading->values[METRIC_CPU_TIME], UNKNOWN, UNKNOWN}});
+    if (!(parts & READ_CPU))
+        return;
+    /* The name keeps the earlier date, so that an exec since then has the last word. */
+    if ((parts & READ_DETAILS) && *reading->name)
+        emit(all, &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
+                                     .pid = process->pid,
+                                     .time_ns = now_ns,
+                                     .text = reading->name,
+                                     .usage = {UNKNOWN, UNKNOWN, UNKNOWN}});
+    emit(all, &(struct activity){.kind = ACTIVITY_PROCESS_USAGE,
+                                 .pid = process->pid,
+                                 .time_ns = date_of_cpu_reading(all, tick),
+                                 .usage = {reading->values[METRIC_CPU_TIME], UNKNOWN, UNKNOWN}});
 }
 
 static void read_process(const struct processes *all, struct watched *process,
-                         enum reading_parts parts, int64_t now_ns)
+                         enum reading_parts parts, const struct tick *tick)
 {
     enum process_life before = process->life;
     parts = process->was_read ? parts : READ_ALL;
     process->life = process_reader_read(process->reader, parts, &process->reading);
     if (before == PROCESS_ALIVE && process->life != PROCESS_GONE)
-        record(all, process, process->life == PROCESS_ZOMBIE ? READ_ALL : parts, now_ns);
+        record(all, process, process->life == PROCESS_ZOMBIE ? READ_ALL : parts, tick);
     process->was_read = true;
     if (process->life == before)
         return;
     if (before == PROCESS_ALIVE)
-        track_set_retire(&process->tracks, now_ns);
+        track_set_retire(&process->tracks, tick->now_ns);
     emit_end(all, process->pid, process->life);
 }
 
@@ -239,19 +254,19 @@ static int64_t target_counter(struct processes *all, enum metric metric)
     return all->highest[metric];
 }
 
-static void record_target(struct processes *all, enum reading_parts parts, int64_t now_ns)
+static void record_target(struct processes *all, enum reading_parts parts, const struct tick *tick)
 {
     for (size_t i = 0; i < COUNT_OF(sampled); i++) {
         enum metric metric = sampled[i].metric;
         if (is_due(all, parts, i))
-            track_set_put(&all->target, metric, resolution_of(all, sampled[i].part), now_ns,
+            track_set_put(&all->target, metric, resolution_of(all, sampled[i].part), tick->now_ns,
                           sampled[i].is_counter ? target_counter(all, metric)
                                                 : target_gauge(all, metric));
     }
     if (parts & READ_CPU)
         emit(all,
              &(struct activity){.kind = ACTIVITY_TARGET_USAGE,
-                                .time_ns = now_ns,
+                                .time_ns = date_of_cpu_reading(all, tick),
                                 .usage = {target_counter(all, METRIC_CPU_TIME), UNKNOWN, UNKNOWN}});
 }
 
@@ -264,12 +279,12 @@ static void pace_lanes(struct processes *all)
     all->details_lane.period_ns = lane_every(all->context, details_ns).period_ns;
 }
 
-static void repeat_readings(struct processes *all, int64_t now_ns)
+static void repeat_readings(struct processes *all, const struct tick *tick)
 {
     for (size_t i = 0; i < all->list.count; i++)
         if (all->list.items[i]->life == PROCESS_ALIVE && all->list.items[i]->was_read)
-            record(all, all->list.items[i], READ_SIZES, now_ns);
-    record_target(all, READ_SIZES, now_ns);
+            record(all, all->list.items[i], READ_SIZES, tick);
+    record_target(all, READ_SIZES, tick);
 }
 
 static void sample(void *state, const struct tick *tick)
@@ -278,7 +293,7 @@ static void sample(void *state, const struct tick *tick)
     if (!tick->sample)
         return;
     if (tick->still) {
-        repeat_readings(all, tick->now_ns);
+        repeat_readings(all, tick);
         return;
     }
     enum reading_parts parts = READ_SIZES;
@@ -290,12 +305,12 @@ static void sample(void *state, const struct tick *tick)
         parts |= READ_CPU;
 
     for (size_t i = 0; i < all->list.count; i++) {
-        read_process(all, all->list.items[i], parts, tick->now_ns);
+        read_process(all, all->list.items[i], parts, tick);
         if (all->list.items[i]->has_past)
             discount_past(all, all->list.items[i]);
     }
     remove_gone(all);
-    record_target(all, parts, tick->now_ns);
+    record_target(all, parts, tick);
     if (parts & READ_DETAILS)
         pace_lanes(all);
 }
