@@ -10,7 +10,7 @@ import onnxruntime
 
 from common import INFERSPY, Bench, Row, output_of, words
 
-RUNS, TURNS = 40, 6
+RUNS, TURNS = 40, 24
 
 
 def plain_ms(bench: Bench) -> float:

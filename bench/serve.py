@@ -22,7 +22,7 @@ from live import Served
 EXAMPLE = ROOT / "examples" / "monitoring.yaml"
 RING_S = 100_000 / 50  # its max_samples, at its rate
 RATE, SETTLE_S, SECONDS = 50, 2, 5
-BUSY_RATE, BUSY_MOST_S = 50_000, 60
+BUSY_RATE, BUSY_MOST_S = 50_000, 180
 RESTARTS, WORKERS, WORKER_RATE, RUNS = 40, 250, 400, 3
 FILE_HEADER, CHUNK_HEADER = 12, 68
 MB = 1e6
